@@ -1,0 +1,1 @@
+"""Base clusterings, SEA and YACHT: arrays in, arrays out."""

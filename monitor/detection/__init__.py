@@ -1,0 +1,1 @@
+"""The model, and the pure judgement of one window against it."""
