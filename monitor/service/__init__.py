@@ -1,0 +1,1 @@
+"""Sources, windowing and the loop: source -> windows -> judge, then verdict -> track -> store."""
