@@ -1,1 +1,1 @@
-"""Base clusterings, SEA and YACHT: arrays in, arrays out."""
+"""Base clusterings and the two ways of fusing them, SEA and YACHT: arrays in, arrays out."""
