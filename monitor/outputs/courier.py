@@ -1,0 +1,153 @@
+"""Carries alerts from the outbox to the hooks: at least once, in order, and never on the loop's thread."""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import Self
+
+from monitor.events import Alert
+from monitor.outputs.hooks import Alertmanager, Attempt, Hook, make_hooks
+from monitor.outputs.metrics import Deliveries, Metrics
+from monitor.outputs.settings import AlertSettings
+from monitor.state.outbox import Outbox
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 1.0
+STOP_SECONDS = 2.0
+"""How long a request under way may delay a stop. If it is cut off, its alert goes out again at the next start."""
+
+
+class Courier:
+    """A context manager that runs one thread for each hook, so that no hook can hold up another."""
+
+    def __init__(
+        self,
+        settings: AlertSettings,
+        open_outbox: Callable[[], Outbox],
+        metrics: Metrics,
+        report_url: str | None = None,
+    ) -> None:
+        self._open_outbox = open_outbox
+        hooks = make_hooks(settings, report_url)
+        self._routes = [Route(hook, settings.max_retry_seconds, open_outbox, metrics.deliveries) for hook in hooks]
+
+    def __enter__(self) -> Self:
+        for route in self._routes:
+            route.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for route in self._routes:
+            route.stop()
+        deadline = time.monotonic() + STOP_SECONDS
+        for route in self._routes:
+            route.join(max(deadline - time.monotonic(), 0))
+
+    def wake(self) -> None:
+        """Says that the outbox has new letters. Never blocks."""
+        for route in self._routes:
+            route.woken.set()
+
+    def set_firing(self, alerts: Sequence[Alert]) -> None:
+        """The stored alerts that now fire, of which Alertmanager is reminded. Never blocks."""
+        for route in self._routes:
+            route.firing = tuple(alerts)
+
+    def drain(self, seconds: float) -> int:
+        """Waits up to `seconds` for the hooks to take everything. Returns how many letters stay in the outbox."""
+        self.wake()
+        deadline = time.monotonic() + seconds
+        with closing(self._open_outbox()) as outbox:
+            while left := sum(len(outbox.pending(route.hook.name)) for route in self._routes):
+                if time.monotonic() >= deadline:
+                    break
+                time.sleep(0.05)
+        return left
+
+
+class Route(threading.Thread):
+    """Serves one hook. A letter that fails is tried until it is taken, and those behind it wait."""
+
+    def __init__(self, hook: Hook, max_retry: float, open_outbox: Callable[[], Outbox], metrics: Deliveries) -> None:
+        super().__init__(name=f"hook {hook.name}", daemon=True)
+        self.hook = hook
+        self.woken = threading.Event()
+        self.firing: tuple[Alert, ...] = ()
+        self._max_retry = max_retry
+        self._open_outbox = open_outbox
+        self._metrics = metrics
+        self._stopping = threading.Event()
+        self._failures = 0
+        self._retry_at = self._remind_at = float("-inf")
+        self._resolved: set[str] = set()
+        metrics.add_hook(hook.name)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.woken.set()
+
+    def run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                with closing(self._open_outbox()) as outbox:
+                    self._serve(outbox)
+            except Exception as error:  # such as a full disk: were the thread to end, alerts would stop in silence
+                self._record(Attempt(self.hook.name, f"the outbox cannot be served ({type(error).__name__})"))
+                self._stopping.wait(self._retry_at - time.monotonic())
+
+    def _serve(self, outbox: Outbox) -> None:
+        while not self._stopping.is_set():
+            self._deliver(outbox)
+            until_retry = self._retry_at - time.monotonic()
+            self.woken.wait(until_retry if 0 < until_retry < POLL_SECONDS else POLL_SECONDS)
+            self.woken.clear()
+
+    def _deliver(self, outbox: Outbox) -> None:
+        letters = outbox.pending(self.hook.name)
+        self._metrics.set_waiting(self.hook.name, len(letters))
+        if time.monotonic() < self._retry_at:
+            return
+        for n_sent, letter in enumerate(letters, 1):
+            if self._stopping.is_set() or not self._record(self.hook.send(letter.alert)):
+                return
+            outbox.acknowledge(letter)
+            self._metrics.set_waiting(self.hook.name, len(letters) - n_sent)
+            if letter.alert.status == "resolved":
+                self._resolved.add(letter.alert.id)
+        self._remind()
+
+    def _remind(self) -> None:
+        if not isinstance(self.hook, Alertmanager) or time.monotonic() < self._remind_at:
+            return
+        settings = self.hook.settings
+        # The list of firing alerts can lag behind the outbox, and must not bring a resolved one back.
+        alerts = [alert for alert in self.firing if alert.kind in settings.kinds and alert.id not in self._resolved]
+        if alerts and self._record(self.hook.resend(alerts)):
+            self._remind_at = time.monotonic() + settings.resend_seconds
+
+    def _record(self, attempt: Attempt) -> bool:
+        """Counts the attempt and, if it failed, sets the time of the next. Returns whether it succeeded."""
+        self._metrics.count(attempt.hook, delivered=attempt.error is None)
+        if attempt.error is None:
+            if self._failures:
+                log.info("Hook %s takes alerts again", attempt.hook)
+            self._failures = 0
+            return True
+        self._failures += 1
+        seconds = max(back_off(self._failures, self._max_retry) * random.uniform(0.8, 1), attempt.retry_after)
+        self._retry_at = time.monotonic() + seconds
+        log.warning("Hook %s: %s. Its alerts are kept; next try in %.0f s", attempt.hook, attempt.error, seconds)
+        return False
+
+
+def back_off(failures: int, most: float) -> float:
+    """The seconds to wait after so many failures in a row.
+
+    >>> [back_off(failures, most=300.0) for failures in (1, 2, 3, 10, 100_000)]
+    [1.0, 2.0, 4.0, 300.0, 300.0]
+    """
+    return min(2.0 ** min(failures - 1, 32), most)
