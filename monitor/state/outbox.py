@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from monitor.events import Alert
 from monitor.state.codec import encode
-from monitor.state.store import Changes, Store
+from monitor.state.store import LOCAL, Changes, Store
 
-_LETTERS, _RECEIPTS = "outbox/", "local/delivered/"
+_LETTERS, _RECEIPTS = "outbox/", LOCAL + "delivered/"
 
 
 class Letter(NamedTuple):
@@ -28,6 +28,11 @@ class Outbox:
             delivered = {key.removeprefix(_RECEIPTS) for key in self._store.keys(_RECEIPTS)}
             letters = [Letter(prefix + number, alert) for number, alert in self._store.items(prefix, Alert)]
         return [letter for letter in letters if letter.id not in delivered]
+
+    def hooks(self) -> set[str]:
+        """The names of the hooks that have letters waiting."""
+        named = {key.removeprefix(_LETTERS).partition("\n")[0] for key in self._store.keys(_LETTERS)}
+        return {hook for hook in named if self.pending(hook)}
 
     def acknowledge(self, letter: Letter) -> None:
         """Records, durably, that the letter needs no further attempt."""

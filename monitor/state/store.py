@@ -13,6 +13,8 @@ from monitor.state.codec import Damaged, decode
 
 FORMAT = 1
 FILE = "state.sqlite"
+LOCAL = "local/"
+"""Begins the keys that concern this folder alone. Replicas share all others."""
 Changes = dict[str, bytes | None]
 """Encoded values by key. None deletes the key."""
 
@@ -97,6 +99,9 @@ class Store:
         with self._explained(), self._db:
             self._db.execute(f"BEGIN {mode}")
             yield
+
+    def n_bytes(self) -> int:
+        return next(self._rows("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))[0]
 
     def check(self) -> None:
         """Reads the whole file, and raises if its structure is broken."""
