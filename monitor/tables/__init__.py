@@ -1,0 +1,1 @@
+"""Turns what labs have (files, frames, Kafka messages) into cells. Every route ends in `convert.Converter`."""
