@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Self
 
+from monitor.errors import MonitorError
 from monitor.events import Alert
 from monitor.outputs.hooks import Alertmanager, Attempt, Hook, make_hooks
 from monitor.outputs.metrics import Deliveries, Metrics
@@ -32,10 +33,16 @@ class Courier:
         report_url: str | None = None,
     ) -> None:
         self._open_outbox = open_outbox
+        self._metrics = metrics.deliveries
         hooks = make_hooks(settings, report_url)
-        self._routes = [Route(hook, settings.max_retry_seconds, open_outbox, metrics.deliveries) for hook in hooks]
+        self._routes = [Route(hook, settings.max_retry_seconds, open_outbox, self._metrics) for hook in hooks]
 
     def __enter__(self) -> Self:
+        with closing(self._open_outbox()) as outbox:
+            for hook in sorted(outbox.hooks() - {route.hook.name for route in self._routes}):
+                waiting = len(outbox.pending(hook))
+                log.warning("Alerts (%d) wait for hook %s, which is gone. Give a hook that `name`", waiting, hook)
+                self._metrics.set_waiting(hook, waiting)
         for route in self._routes:
             route.start()
         return self
@@ -96,7 +103,8 @@ class Route(threading.Thread):
                 with closing(self._open_outbox()) as outbox:
                     self._serve(outbox)
             except Exception as error:  # such as a full disk: were the thread to end, alerts would stop in silence
-                self._record(Attempt(self.hook.name, f"the outbox cannot be served ({type(error).__name__})"))
+                reason = str(error).rstrip(".") if isinstance(error, MonitorError) else type(error).__name__
+                self._record(Attempt(self.hook.name, reason))
                 self._stopping.wait(self._retry_at - time.monotonic())
 
     def _serve(self, outbox: Outbox) -> None:

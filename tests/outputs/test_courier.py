@@ -103,13 +103,23 @@ def test_alerts_are_routed_by_kind(receiver, courier, store_alerts):
     assert arrived == [("/all", "P1"), ("/all", "S1"), ("/science", "P1")]
 
 
-def test_delivery_resumes_when_the_store_comes_back(receiver, courier, store_alerts, state, caplog):
+def test_delivery_resumes_after_a_fault_of_the_store(receiver, courier, store_alerts, state, caplog):
     settings = alert_settings(webhooks=[{"url": receiver.url}])
+    with courier(settings), Store(state) as store:
+        letter = post(alert("P1"), 0, ["webhook-1"])
+        store.apply(dict.fromkeys(letter, b"damaged"))
+        eventually(lambda: "state is damaged" in caplog.text)
+        store.apply(letter)
+        assert ids(receiver.wait_for(1)) == ["P1"]
+
+
+def test_letters_to_a_removed_hook_are_kept_and_shown(receiver, courier, store_alerts, metrics, caplog):
+    settings = alert_settings(webhooks=[{"url": receiver.url, "name": "lims"}])
     store_alerts(settings, alert("P1"))
-    away = state.rename(state.with_name("away"))
+    with courier(alert_settings()):
+        assert "hook lims, which is gone" in caplog.text
+        assert value(metrics, "outbox_alerts", hook="lims") == 1
     with courier(settings):
-        eventually(lambda: "outbox cannot be served" in caplog.text)
-        away.rename(state)
         assert ids(receiver.wait_for(1)) == ["P1"]
 
 

@@ -1,0 +1,13 @@
+# For the Compose stack.
+global:
+  scrape_interval: 5s
+  evaluation_interval: 15s
+rule_files: [rules.yaml]
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ["alertmanager:9093"]
+scrape_configs:
+  - job_name: cluster-monitor
+    static_configs:
+      - targets: ["monitor:9464"]
