@@ -9,7 +9,8 @@ from monitor.outputs.courier import Courier
 from monitor.state.outbox import Outbox, post
 from monitor.state.store import Store
 from tests.outputs.samples import alert, alert_settings, value
-from tests.support.prometheus import alertmanager, free_port
+from tests.support.broker import free_port
+from tests.support.prometheus import alertmanager
 from tests.support.receiver import Receiver, eventually
 
 

@@ -1,7 +1,6 @@
 """Real Prometheus and Alertmanager processes on 127.0.0.1."""
 
 import shutil
-import socket
 import subprocess
 from contextlib import contextmanager
 
@@ -9,6 +8,7 @@ import httpx
 import pytest
 import yaml
 
+from tests.support.broker import free_port
 from tests.support.receiver import eventually
 
 
@@ -18,11 +18,6 @@ def program(*names):
         if path := shutil.which(name):
             return path
     pytest.skip(f"{names[0]} is not installed; docs/deploy.md says where to get it")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as held:
-        return held.getsockname()[1]
 
 
 @contextmanager
