@@ -53,9 +53,9 @@ def kmeans(x: Floats, n_clusters: int, rng: Generator, weights: Floats | None = 
 
 
 def _draw_size(n_cells: int, rng: Generator) -> int:
-    """A number of clusters, log-uniform from a quarter of the square root of `n_cells` to twice that root."""
-    most = min(2 * np.sqrt(n_cells), MOST_CLUSTERS)
-    return max(2, round(most / 8 ** rng.random()))
+    """A number of clusters, log-uniform over a fourfold range: from the root of `n_cells`, or 20 if that is less."""
+    most = min(4 * np.sqrt(n_cells), n_cells / 2, MOST_CLUSTERS)
+    return max(2, round(most / 4 ** rng.random()))
 
 
 def _kmeans_member(x: Floats, rng: Generator) -> Ints:
