@@ -41,7 +41,7 @@ class Annotations:
     """Reads the side files once, and raises BadTable then if they are wrong. Annotating raises nothing."""
 
     def __init__(self, settings: ColumnSettings, with_labels: bool = False) -> None:
-        self._wells = pa.array([spell_well(well) for well in settings.controls.wells], pa.string())
+        self._wells = pa.array([*settings.controls.wells, *map(spell_well, settings.controls.wells)], pa.string())
         self._treatments = pa.array([name.lower() for name in settings.controls.treatments], pa.string())
         self._lookups = []
         if settings.plate_map:
@@ -71,7 +71,7 @@ def _read(path: Path, settings: ColumnSettings, identity: tuple[Role, ...], give
         if not any(len(chunk.table) for chunk in chunks):
             raise BadTable("it has no rows; fill it in, or take it out of the configuration")
         columns = dict(zip(source.names, map(plain, pa.concat_batches([c.table for c in chunks]).columns), strict=True))
-        named = recognise(source.names)[0]
+        named = dict(recognise(tuple(source.names))[0])
         named |= {role: name for role in (*identity, *gives) if (name := getattr(settings, role, None)) in columns}
         roles = read_roles(named, columns)
         for name, column in columns.items():

@@ -53,7 +53,7 @@ class Converter:
     def convert(self, chunk: Chunk, start: int = 0) -> Batch:
         """Takes the layout's features and then its metadata, as columns in that order."""
         n_features = len(self.layout.features)
-        x, faults = _matrix(chunk.table.select(range(n_features)))
+        x, faults = to_matrix(chunk.table.select(range(n_features)))
         metadata = [chunk.table.column(place) for place in range(n_features, chunk.table.num_columns)]
         return self.assemble(x, metadata, faults | dict(chunk.faults), start)
 
@@ -81,7 +81,7 @@ def as_float32(x: Floats) -> Floats:
         return x.astype(np.float32, copy=False)
 
 
-def _matrix(table: pa.RecordBatch) -> tuple[Floats, dict[int, str]]:
+def to_matrix(table: pa.RecordBatch) -> tuple[Floats, dict[int, str]]:
     """A column-major matrix, made in one copy where the columns are float32, and the rows that hold stray text."""
     if not table.num_columns or not len(table):
         return np.empty(table.shape, np.float32), {}

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from monitor.cells import Cells, WindowKey
@@ -14,8 +13,8 @@ from monitor.errors import some
 from monitor.tables.annotations import Annotations
 from monitor.tables.convert import Batch, Converter, Rejected
 from monitor.tables.formats import open_table, reading
-from monitor.tables.layout import KEY_ROLES, Layout, lay_out
-from monitor.tables.roles import window_keys
+from monitor.tables.layout import KEY_ROLES, WITH_UNITS, Layout, lay_out
+from monitor.tables.roles import rows_by_key, window_keys
 from monitor.tables.sampling import sample_wells
 from monitor.tables.settings import BadTable, ColumnSettings
 from monitor.tables.source import Source, in_memory
@@ -48,10 +47,7 @@ def last_rows(path: Path, settings: ColumnSettings, features: Sequence[str] | No
         roles = {role: name for role, name in layout.roles.items() if role in (*KEY_ROLES, "row", "column", "sample")}
         keys_only = Layout({}, dict.fromkeys(roles.values() or source.names[:1], ""), {}, roles)
         for batch in Converter(keys_only, Annotations(ColumnSettings())).read(source):
-            keys, index = window_keys(batch.cells)
-            rows = np.zeros(len(keys), np.int64)
-            np.maximum.at(rows, index, batch.rows)
-            last.update(zip(keys, rows.tolist(), strict=True))
+            last |= {key: int(batch.rows[rows[-1]]) for key, rows in rows_by_key(batch.cells).items()}
     return last
 
 
@@ -69,6 +65,8 @@ def read_reference(paths: Sequence[Path], settings: ColumnSettings) -> Cells:
                 source = open_table(Path(path), settings.encoding)
                 layout = _with_features(source, settings, features)
                 features = list(layout.features)
+                if units := [name for name, reason in layout.metadata.items() if reason == WITH_UNITS]:
+                    log.warning("%s: %s hold %s, and are not features", path, some(units), WITH_UNITS)
                 yield from _mostly_readable(Converter(layout, annotations).read(source), str(path))
 
     cells = sample_wells(parts())
@@ -135,6 +133,8 @@ def _with_features(
 ) -> Layout:
     layout = lay_out(source, settings, features, keep_empty)
     if features is None and not layout.features:
+        if not source.names or not any(len(chunk.table) for chunk in source.read([], source.names[:1])):
+            raise BadTable("it has no rows; give a table with a row for each cell")
         fix = "`inspect` shows how each column is read, and columns.features overrules it"
         raise BadTable(f"it has no numeric column with measurements of cells; {fix}")
     return layout

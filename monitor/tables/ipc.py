@@ -1,6 +1,7 @@
 """Arrow IPC payloads, checked so that no payload can crash the process or exhaust its memory."""
 
 import struct
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -29,9 +30,16 @@ def write_ipc(table: pa.RecordBatch) -> bytes:
 def read_ipc(payload: bytes) -> list[pa.RecordBatch]:
     """The batches of a stream, or of a file, which wraps one. Their buffers are safe to read."""
     stream = pa.py_buffer(payload)[payload.index(_STREAM) :]
-    if sum(map(_unpacked_size, pa.ipc.MessageReader.open_stream(stream))) > _MAX_UNPACKED:
+    messages = list(pa.ipc.MessageReader.open_stream(stream))
+    if not messages or messages[0].type != "schema":
+        raise BadTable("its Arrow stream has no schema; write it with pyarrow.ipc.new_stream or the like")
+    if sum(map(_unpacked_size, messages)) > _MAX_UNPACKED:
         raise BadTable(_TOO_LARGE)
-    batches = list(pa.ipc.open_stream(stream, options=pa.ipc.IpcReadOptions(use_threads=False)))
+    if any(message.type == "dictionary" for message in messages):
+        batches = list(pa.ipc.open_stream(stream, options=pa.ipc.IpcReadOptions(use_threads=False)))
+    else:  # parsing a wide schema costs as much as reading its batch
+        schema = _parse_schema(messages[0].serialize().to_pybytes())
+        batches = [pa.ipc.read_record_batch(message, schema, pa.DictionaryMemo()) for message in messages[1:]]
     if sum(batch.num_rows for batch in batches) > MAX_MESSAGE_CELLS:
         raise BadTable(f"it has more than the limit of {MAX_MESSAGE_CELLS:,} cells; send smaller batches")
     if sum(batch.num_rows * batch.num_columns for batch in batches) * 4 > _MAX_UNPACKED:
@@ -39,6 +47,11 @@ def read_ipc(payload: bytes) -> list[pa.RecordBatch]:
     for batch in batches:
         batch.validate(full=True)
     return batches
+
+
+@lru_cache(maxsize=4)
+def _parse_schema(message: bytes) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(message))
 
 
 def can_repeat(kind: pa.DataType) -> bool:

@@ -27,12 +27,18 @@ class Shape:
         self._ignored = sorted(set(keys) - {*self._features, *self._metadata})
 
     def parse(self, payload: bytes) -> list[Row] | None:
-        """The fast way. Gives None unless the payload is strict JSON, and all its cells are sound and of this shape."""
+        """The fast way. Gives None unless all the payload's cells are sound and of this shape."""
+        strict = payload.replace(b"NaN", b"null")
         try:
-            cells = self._parser.decode(payload) if self._parser else None
+            cells = self._parser.decode(strict) if self._parser else None
         except (ValueError, RecursionError):
             return None
-        return None if cells is None else [*map(msgspec.structs.astuple, cells if isinstance(cells, list) else [cells])]
+        if cells is None:
+            return None
+        rows = [msgspec.structs.astuple(cell) for cell in (cells if isinstance(cells, list) else [cells])]
+        if len(strict) > len(payload) and any("null" in str(v) for row in rows for v in row[len(self._features) :]):
+            return None  # the NaN may have been part of a text
+        return rows
 
     def row(self, cell: dict[str, Any]) -> Row:
         """The careful way, for one cell that has this shape's keys. Raises BadTable if a feature is not a number."""

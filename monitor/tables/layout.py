@@ -15,13 +15,15 @@ from monitor.tables.settings import MAX_FEATURES, BadTable, ColumnSettings
 from monitor.tables.source import Source
 from monitor.tables.values import is_number, is_scalar, trimmed
 
-Content = Literal["numbers", "text", "empty", "nested"]
+Content = Literal["numbers", "units", "text", "empty", "nested"]
 KEY_ROLES = ("feed", "plate", "well", "timepoint")
 
 _ENOUGH_VALUES = 200
 # Looser than a number, so that 1,234.5 gets its row rejected by name instead of turning a measurement into text.
 # Zero-padded digits are a code.
-_LIKE_A_NUMBER = r"(?i)^[+\x{2212}-]?((0|[1-9][\d\pZ,.']*)?([.,]\d*)?(e[+-]?\d+)?|inf(inity)?)$"
+_LIKE_A_NUMBER = r"(?i)^[(+\x{2212}-]?(((0|[1-9][\d\pZ,.']*)([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|inf(inity)?)[)-]?$"
+_WITH_UNIT = r"^[+-]?\d+[.,]\d+\pZ?[^\d\pZ]{1,4}\d?$"
+WITH_UNITS = "numbers with a unit in each field"
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,12 @@ def lay_out(
     """
     dropped = dict.fromkeys(_select(settings.drop, source.names), "listed in columns.drop")
     names = [name for name in source.names if name not in dropped]
-    roles, reasons = recognise(names)
+    roles, reasons = map(dict, recognise(tuple(names)))
     for name in names:
         if (copy := re.fullmatch(r"(.+) \(\d+\)", name)) and copy[1] in reasons:
             dropped[name] = "repeats an earlier column"
+        elif re.fullmatch(r"Unnamed: [1-9]\d*", name):
+            dropped[name] = "has no name"
 
     if features is None:
         chosen = {name: name for name in _select(settings.features + settings.extra_features, names)}
@@ -70,8 +74,8 @@ def lay_out(
     searching = features is None and not settings.features
     unknown = [name for name in names if name not in taken and name not in reasons and name not in dropped]
     for name, content in _survey(source, unknown, to_the_end=searching).items():
-        if content == "text":
-            reasons[name] = "text"
+        if content in ("text", "units"):
+            reasons[name] = "text" if content == "text" else WITH_UNITS
         elif content == "nested":
             dropped[name] = "neither numbers nor text"
         elif not searching:
@@ -85,6 +89,7 @@ def lay_out(
     if len(chosen) > MAX_FEATURES:
         limit = f"{len(chosen):,} features, over the limit of {MAX_FEATURES:,}"
         raise BadTable(f"it has {limit}; choose some with columns.features or columns.drop")
+    dropped = {name: reason for name, reason in dropped.items() if name not in taken}
     metadata = {name: reasons[name] for name in names if name in reasons and name not in dropped}
     roles = {role: name for role, name in roles.items() if name in metadata}
     return Layout(chosen, metadata, dropped | dict(source.skipped), roles)
@@ -155,5 +160,6 @@ def _content(column: pa.Array) -> Content:
         values = trimmed(column).drop_null()[:_ENOUGH_VALUES]
     if not len(values):
         return "empty"
-    numbers = pc.and_(pc.match_substring_regex(values, _LIKE_A_NUMBER), pc.match_substring_regex(values, r"(?i)\d|inf"))
-    return "numbers" if numbers.true_count * 2 >= len(values) else "text"
+    if pc.match_substring_regex(values, _LIKE_A_NUMBER).true_count * 2 >= len(values):
+        return "numbers"
+    return "units" if pc.match_substring_regex(values, _WITH_UNIT).true_count * 2 >= len(values) else "text"

@@ -5,7 +5,7 @@ import struct
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +14,14 @@ import pyarrow as pa
 from monitor.arrays import Ints
 from monitor.cells import Cells, WindowKey
 from monitor.tables.annotations import Annotations
-from monitor.tables.convert import Batch, Converter, Rejected
+from monitor.tables.convert import Batch, Converter, Rejected, to_matrix
 from monitor.tables.ipc import can_repeat, check_text_size, is_arrow, read_ipc
 from monitor.tables.json_cells import Shape, example_table
 from monitor.tables.layout import lay_out
 from monitor.tables.roles import window_keys
 from monitor.tables.settings import MAX_MESSAGE_BYTES, MAX_MESSAGE_CELLS, BadTable, ColumnSettings
-from monitor.tables.source import Chunk, column_names, in_memory
+from monitor.tables.source import column_names, in_memory
+from monitor.tables.values import plain
 
 END = "end_of_well"
 _UNREADABLE = (BadTable, ValueError, OSError, OverflowError, RecursionError, struct.error, pa.ArrowException)
@@ -55,7 +56,12 @@ class _Schema:
     repeating: list[int]
 
     def convert(self, tables: list[pa.RecordBatch]) -> Batch:
-        return self.converter.convert(Chunk(tables[0] if len(tables) == 1 else pa.concat_batches(tables)))
+        n = len(self.converter.layout.features)
+        matrices, faults = zip(*(to_matrix(table.select(self.places[:n])) for table in tables), strict=True)
+        starts = accumulate(map(len, tables), initial=0)
+        reasons = {start + row: why for start, found in zip(starts, faults, strict=False) for row, why in found.items()}
+        metadata = [pa.concat_arrays([plain(table.column(place)) for table in tables]) for place in self.places[n:]]
+        return self.converter.assemble(np.concatenate(matrices) if len(tables) > 1 else matrices[0], metadata, reasons)
 
 
 class _Piece(NamedTuple):
@@ -79,7 +85,7 @@ class Decoder:
     def __init__(self, settings: ColumnSettings, features: Sequence[str]) -> None:
         self._settings, self._features = settings, tuple(features)
         self._annotations = Annotations(settings)
-        self._shapes: dict[tuple[str, ...], Shape] = {}
+        self._shapes: dict[tuple[str, ...], Shape | str] = {}  # or why such cells cannot be read
         self._recent: deque[Shape] = deque(maxlen=4)
         self._schemas: dict[bytes, _Schema] = {}
         self._last: tuple[pa.Schema, _Schema] | None = None
@@ -113,13 +119,15 @@ class Decoder:
             if (rows := shape.parse(payload)) and len(rows) <= MAX_MESSAGE_CELLS:
                 parsed.pieces.append(_Piece(at, shape, rows))
                 return
-        value = json.loads(payload)  # unlike the shapes' parsers, it takes a bare NaN
-        if isinstance(value, dict) and value.get(END) is True:
+        value = json.loads(payload)
+        if isinstance(value, dict) and value.get(END) is True and value.keys().isdisjoint(self._features):
             parsed.ends.append(End(at, self._end_key(value)))
             return
         cells = value if isinstance(value, list) else [value]
         if len(cells) > MAX_MESSAGE_CELLS:
             raise BadTable(f"it has more than the limit of {MAX_MESSAGE_CELLS:,} cells; send smaller batches")
+        if len({tuple(cell) for cell in cells if isinstance(cell, dict)}) > _MOST_SHAPES:
+            raise BadTable(f"its cells have more than {_MOST_SHAPES} different lists of keys; give them all the same")
         for cell in cells:
             try:
                 shape = self._shape(cell)
@@ -144,15 +152,19 @@ class Decoder:
             self._last = schema, self._schemas[key]
         reader = self._last[1]
         check_text_size([table.column(place) for place in reader.repeating])
-        return _Piece(at, reader, table.select(reader.places))
+        return _Piece(at, reader, table)
 
     def _shape(self, cell: Any) -> Shape:
         if not isinstance(cell, dict):
             raise BadTable("a cell must be a JSON object of column names and values")
         keys = tuple(cell)
         if keys not in self._shapes:
-            _remember(self._shapes, keys, Shape(keys, self._converter(example_table(cell), self._features)))
-        shape = self._shapes[keys]
+            try:
+                _remember(self._shapes, keys, Shape(keys, self._converter(example_table(cell), self._features)))
+            except _UNREADABLE as error:
+                _remember(self._shapes, keys, _reason(error))
+        if isinstance(shape := self._shapes[keys], str):
+            raise BadTable(shape)
         if shape not in self._recent:
             self._recent.appendleft(shape)
         return shape

@@ -6,6 +6,7 @@ Each pattern must match a whole name as `words` spells it, so `Row` is a role an
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 _UNIT = "( (µm|um|mm|px|pixels?))?"
 
@@ -48,10 +49,10 @@ ROLES: dict[str, list[str]] = {
 NOT_FEATURES: dict[str, list[str]] = {
     "named as metadata": ["(image )?metadata .+"],
     "an id": [
-        "unnamed \\d+|index|index level \\d+|level \\d+",
+        "unnamed \\d+||no|index|index level \\d+|level \\d+",
         "(.+ )?(id|uuid|oid)",
         "(cell|object|image|screen|measurement|track|sample|event|roi|parent)id",
-        "(.+ )?(parent|trackobjects (label|parent\\w+)) .+|parent",
+        "(.+ )?(parent|track ?objects (label|parent\\w+)) .+|parent",
         ".*(object|image|table) ?number( .+)?",
         ".+ object no( in .+)?",
         "sample|batch|replicate|experiment|channel|series|frame|slice|plane",
@@ -110,13 +111,14 @@ def words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", name.lower().replace("\N{GREEK SMALL LETTER MU}", "µ")))
 
 
-def recognise(names: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
+@lru_cache(maxsize=8)
+def recognise(names: tuple[str, ...]) -> tuple[Mapping[str, str], Mapping[str, str]]:
     """The column that plays each role, and for each column that is no measurement the reason."""
     spelt = {name: words(name) for name in names}
     present = set(spelt.values())
     programs = [program for program in SOFTWARE.values() if any(map(present.issuperset, program.signatures))]
     roles = ROLES | {role: patterns for program in programs for role, patterns in program.roles.items()}
-    rules = [("an id" if role not in "xy" else "a position", patterns) for role, patterns in roles.items()]
+    rules = [("a position" if role in ("x", "y") else "an id", patterns) for role, patterns in roles.items()]
     rules = [*NOT_FEATURES.items(), *(rule for program in programs for rule in program.not_features.items()), *rules]
 
     reasons: dict[str, str] = {}

@@ -44,12 +44,12 @@ def object_tables(folder: Path, encoding: str) -> Source:
     parts, skipped = [], {}
     for name, table in objects.items():
         columns = {f"{name}_{column}": column for column in table.names if not _is_shared(column)}
+        if table.names == cells.names:
+            raise BadTable(f"{main} and {name} are separate tables of cells; name the files instead of their folder")
         if f"Parent_{name}" in cells.names:
             parts.append(_Part(name, table, columns, (_IMAGE, f"Parent_{name}"), (_IMAGE, _OBJECT)))
         elif link := _one_for_each_cell(table, cells, main):
             parts.append(_Part(name, table, columns, *link))
-        elif table.names == cells.names and not any(column.startswith("Parent_") for column in table.names):
-            raise BadTable(f"{main} and {name} are separate tables of cells; name the files instead of their folder")
         else:
             skipped[f"{name}_*"] = f"its table does not have one row for each of {main}"
     if image := tables.get("Image"):

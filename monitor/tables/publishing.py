@@ -13,7 +13,7 @@ from monitor.tables.convert import Rejected
 from monitor.tables.files import last_rows, read_cells
 from monitor.tables.ipc import write_ipc
 from monitor.tables.messages import END
-from monitor.tables.roles import window_keys
+from monitor.tables.roles import rows_by_key
 from monitor.tables.settings import MAX_MESSAGE_CELLS, PUBLISHED_BYTES, BadTable, ColumnSettings
 
 Format = Literal["arrow", "json"]
@@ -39,9 +39,7 @@ def encode_file(
     markers: dict[WindowKey, Message] = {}
     for batch in read_cells(path, settings):
         yield from batch.rejected
-        keys, index = window_keys(batch.cells)
-        groups = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1])
-        for key, rows in zip(keys, groups, strict=False):
+        for key, rows in rows_by_key(batch.cells).items():
             together = rows[-1] - rows[0] + 1 == len(rows)
             cells = batch.cells.take(slice(rows[0], rows[-1] + 1) if together else rows)
             yield from encode_cells(cells, key, form, max_bytes)

@@ -31,6 +31,13 @@ def read_roles(columns: Mapping[str, str], metadata: Mapping[str, pa.Array]) -> 
     return roles
 
 
+def rows_by_key(cells: Cells) -> dict[WindowKey, Ints]:
+    """The rows of each window key, both in the order of the cells."""
+    keys, index = window_keys(cells)
+    groups = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1])
+    return dict(zip(keys, groups, strict=False))
+
+
 def window_keys(cells: Cells) -> tuple[list[WindowKey], Ints]:
     """The distinct keys in order of first appearance, and each cell's index among them.
 

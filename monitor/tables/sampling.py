@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.arrays import Floats, Ints
 from monitor.cells import Cells, WindowKey
-from monitor.tables.roles import window_keys
+from monitor.tables.roles import rows_by_key
 from monitor.tables.values import distinct
 
 MAX_REFERENCE_CELLS = 1_000_000
@@ -61,9 +61,7 @@ class _Lottery:
         """Returns the run of each cell."""
         n_old = len(self._runs)
         runs = np.empty(len(cells), np.int64)
-        keys, index = window_keys(cells)
-        groups = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1])
-        for key, rows in zip(keys, groups, strict=True):
+        for key, rows in rows_by_key(cells).items():
             part = (self._seen[key] + np.arange(len(rows))) // (_WELL_RUN if key.well else _PLAIN_RUN)
             ids = [self._runs.setdefault((key, p), len(self._runs)) for p in range(part[0], part[-1] + 1)]
             runs[rows] = np.array(ids)[part - part[0]]

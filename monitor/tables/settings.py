@@ -56,3 +56,9 @@ class ColumnSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
     controls: Controls = Controls()
     encoding: Name = "utf-8-sig"
     """Of text files. The default is UTF-8, with or without a byte-order mark."""
+
+    def __post_init__(self) -> None:
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise ValueError(f"{self.encoding!r} is not a text encoding; try cp1252 or utf-16") from None

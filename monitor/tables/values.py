@@ -1,6 +1,7 @@
 """One spelling for values, however a source typed them."""
 
 import re
+import unicodedata
 from string import ascii_uppercase
 
 import numpy as np
@@ -50,7 +51,10 @@ def as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_integer(column.type):
         return column.cast(pa.string())
     coded = column.dictionary_encode()
-    return pc.replace_substring_regex(trimmed(coded.dictionary), r"^(-?\d+)\.0$", r"\1").take(coded.indices)
+    names = pc.replace_substring_regex(trimmed(coded.dictionary), r"^(-?\d+)\.0$", r"\1")
+    if pc.string_is_ascii(names).false_count:  # macOS writes an accent as a character of its own
+        names = pa.array([name and unicodedata.normalize("NFC", name) for name in names.to_pylist()], pa.string())
+    return names.take(coded.indices)
 
 
 def as_numbers(column: pa.Array) -> tuple[pa.Array, dict[int, str]]:
@@ -60,7 +64,7 @@ def as_numbers(column: pa.Array) -> tuple[pa.Array, dict[int, str]]:
     try:
         return column.cast(pa.string()).cast(pa.float64()), {}
     except pa.ArrowInvalid:
-        text = trimmed(column)
+        text = pc.replace_substring(trimmed(column), "\N{MINUS SIGN}", "-")
     valid = pc.match_substring_regex(text, _NUMBER)
     stray = pc.indices_nonzero(pc.invert(valid))
     numbers = pc.if_else(valid, text, None).cast(pa.float64())
@@ -73,7 +77,7 @@ def spell_well(name: str) -> str:
     >>> [spell_well(name) for name in ["A1", "a01", "C - 3", "r02c11", "W0001", "P1:A01", "001", "s1"]]
     ['A01', 'A01', 'C03', 'B11', 'W0001', 'P1:A01', '001', 's1']
     """
-    match = re.fullmatch(r"([A-Z]|A[A-F]|[a-p]) ?-? ?(\d\d?)", name) or re.fullmatch(r"r(\d\d)c(\d\d)", name)
+    match = re.fullmatch(r"([A-Z]|A[A-F]|[a-p]) ?[-\u2013]? ?(\d\d?)", name) or re.fullmatch(r"r(\d\d)c(\d\d)", name)
     return (match and well_at(*match.groups())) or name
 
 
