@@ -120,7 +120,8 @@ class Store:
 
     def _rows(self, query: str, *values: str) -> Iterator[Any]:
         with self._explained():
-            yield from self._db.execute(query, values)
+            for row in self._db.execute(query, values):  # noqa: UP028 (it would close the cursor after the store)
+                yield row
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

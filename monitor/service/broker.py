@@ -1,0 +1,124 @@
+"""Connections to Kafka, with safe defaults and errors that a person can act on."""
+
+import logging
+import ssl
+import time
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+
+from monitor.config import BadConfig, KafkaSettings, TlsSettings, secret
+from monitor.errors import MonitorError
+
+log = logging.getLogger(__name__)
+
+LARGEST_RECORD = 96 * 2**20
+"""A broker takes no request above 100 MB unless told otherwise."""
+
+
+class NoBroker(MonitorError):
+    pass
+
+
+class _Causes(logging.Handler):
+    """kafka-python retries a failed connection until it times out, and gives the cause only to its log."""
+
+    last: BaseException | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for value in record.args or ():
+            if isinstance(value, Exception) and not isinstance(value, errors.KafkaTimeoutError):
+                self.last = value
+
+
+_causes = _Causes(logging.WARNING)
+logging.getLogger("kafka").addHandler(_causes)
+logging.getLogger("kafka").propagate = False
+
+
+def consumer(settings: KafkaSettings, **options: Any) -> KafkaConsumer:
+    """It commits, skips and creates nothing by itself, and sees only committed transactions."""
+    defaults = {
+        "enable_auto_commit": False,
+        "auto_offset_reset": "none",
+        "allow_auto_create_topics": False,
+        "isolation_level": "read_committed",
+        "fetch_max_wait_ms": 250,
+        "fetch_max_bytes": 32 * 2**20,
+        "max_partition_fetch_bytes": 8 * 2**20,
+        "max_poll_records": 2000,
+        "receive_message_max_bytes": 2 * LARGEST_RECORD,
+        "metadata_max_age_ms": 5000,
+    }
+    return _connect(KafkaConsumer, settings, defaults | options)
+
+
+def producer(settings: KafkaSettings, **options: Any) -> KafkaProducer:
+    """It is idempotent, and waits for all in-sync copies."""
+    return _connect(KafkaProducer, settings, {"max_request_size": LARGEST_RECORD} | options)
+
+
+def close(client: KafkaProducer) -> None:
+    """Gives up on what cannot be sent at once."""
+    with suppress(errors.KafkaError):
+        client.close(timeout=2)
+
+
+def create_topics(settings: KafkaSettings, topics: Mapping[str, Mapping[str, Any]]) -> None:
+    """Makes those that do not exist."""
+    with closing(_connect(KafkaAdminClient, settings, {})) as admin:
+        for name in topics.keys() - set(admin.list_topics()):
+            try:
+                with suppress(errors.TopicAlreadyExistsError):
+                    admin.create_topics({name: topics[name]}, wait_for_metadata=True)
+            except errors.BrokerResponseError as error:
+                raise MonitorError(f"Kafka refused to create the topic {name} ({error.message}). Create it.") from None
+
+
+def _connect(client: Callable[..., Any], settings: KafkaSettings, options: dict[str, Any]) -> Any:
+    servers = settings.bootstrap_servers
+    where = servers if isinstance(servers, str) else ",".join(servers)
+    options |= _security(settings) | {
+        "bootstrap_servers": [server.strip() for server in where.split(",")],
+        "client_id": "cluster-monitor",
+        "metrics_enabled": False,
+        "reconnect_backoff_max_ms": 2000,
+        "bootstrap_timeout_ms": 1000 * min(settings.connect_seconds, 5),
+    }
+    deadline = time.monotonic() + settings.connect_seconds
+    while True:
+        _causes.last = None
+        try:
+            return client(**options)
+        except ValueError:
+            raise BadConfig(f"kafka.bootstrap_servers should be HOST:PORT, not {where}.") from None
+        except errors.KafkaError:
+            cause = _causes.last
+        if isinstance(cause, errors.SaslAuthenticationFailedError | errors.UnsupportedSaslMechanismError):
+            raise MonitorError(f"Kafka at {where} refused the login. Check kafka.sasl and the password that it names.")
+        if "CERTIFICATE_VERIFY_FAILED" in str(cause):
+            raise MonitorError(f"The certificate of Kafka at {where} is not trusted. Check kafka.tls.ca_file.")
+        if time.monotonic() >= deadline:
+            raise NoBroker(f"Cannot reach Kafka at {where}. Check kafka.bootstrap_servers, kafka.tls and kafka.sasl.")
+        log.warning("Kafka at %s does not answer yet.", where)
+
+
+def _security(settings: KafkaSettings) -> dict[str, Any]:
+    protocol = "SSL" if settings.tls else "PLAINTEXT"
+    options: dict[str, Any] = {"security_protocol": f"SASL_{protocol}" if settings.sasl else protocol}
+    if settings.tls:
+        tls = TlsSettings() if settings.tls is True else settings.tls
+        try:
+            options["ssl_context"] = context = ssl.create_default_context(cafile=tls.ca_file)
+            if tls.cert_file:
+                password = secret(tls.key_password_env) if tls.key_password_env else ""
+                context.load_cert_chain(tls.cert_file, tls.key_file, password)
+        except OSError as error:
+            raise BadConfig(f"Cannot load the files that kafka.tls names: {error.strerror}.") from None
+    if sasl := settings.sasl:
+        options["sasl_mechanism"] = sasl.mechanism
+        options["sasl_plain_username"] = sasl.username
+        options["sasl_plain_password"] = secret(sasl.password_env)
+    return options

@@ -1,0 +1,74 @@
+"""Runs one reclustering in a process of its own, which dies with its parent however that ends."""
+
+import os
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+from threadpoolctl import threadpool_limits
+
+from monitor.errors import MonitorError
+from monitor.state.codec import decode, encode
+from monitor.tracking.learning import Lesson, Proposal, learn
+
+
+class Learner:
+    """Begins at once. No method waits for it."""
+
+    def __init__(self, lesson: Lesson) -> None:
+        self._answer = b""
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            start_new_session=True,  # Ctrl-C is for the parent to handle
+        )
+        self._talk = threading.Thread(target=self._converse, args=(lesson,), name="learner", daemon=True)
+        self._talk.start()
+
+    @property
+    def done(self) -> bool:
+        return not self._talk.is_alive()
+
+    def proposal(self) -> Proposal:
+        """Once `done`."""
+        if self._process.returncode:
+            raise MonitorError(f"the reclustering process ended with status {self._process.returncode}")
+        return decode(self._answer, Proposal)
+
+    def cancel(self) -> None:
+        self._process.kill()
+        self._talk.join()
+
+    def _converse(self, lesson: Lesson) -> None:
+        question = encode(lesson)
+        with suppress(BrokenPipeError), self._process as process:
+            assert process.stdin and process.stdout
+            process.stdin.write(len(question).to_bytes(8))
+            process.stdin.write(question)
+            process.stdin.flush()
+            self._answer = process.stdout.read()
+            process.wait()
+        self._process.wait()
+
+
+def _exit_with_parent() -> None:
+    """The parent holds the other end of standard input for as long as it lives."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def _work() -> None:
+    size = int.from_bytes(sys.stdin.buffer.read(8))
+    question = sys.stdin.buffer.read(size)
+    if not size or len(question) < size:
+        sys.exit(1)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    with threadpool_limits(1):
+        sys.stdout.buffer.write(encode(learn(decode(question, Lesson))))
+
+
+if __name__ == "__main__":
+    _work()

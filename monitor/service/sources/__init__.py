@@ -1,0 +1,1 @@
+"""Where cells come from: files, a watched folder or Kafka."""
