@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from monitor.arrays import Ints
 from monitor.tables.delimited import delimited
+from monitor.tables.names import words
 from monitor.tables.settings import BadTable
 from monitor.tables.source import Chunk, Source
 from monitor.tables.values import as_numbers
@@ -84,7 +85,14 @@ def _open_all(folder: Path, encoding: str) -> dict[str, Source]:
         name = stem.rpartition("_")[2] if prefix is None else stem.removeprefix(prefix)
         if name in tables:
             raise BadTable(f"it holds several tables of {name}; give each export a folder of its own")
-        if name != "Experiment" and _IMAGE in (table := delimited(path, encoding)).names:
+        try:
+            table = delimited(path, encoding)
+        except BadTable as error:
+            raise BadTable(f"{path.name}: {error}") from None
+        ids = {column for column in table.names if words(column).replace(" ", "") in ("imagenumber", "objectnumber")}
+        if ids - {_IMAGE, _OBJECT}:
+            raise BadTable(f"{path.name} must spell its ids {_IMAGE} and {_OBJECT}, as CellProfiler does")
+        if _IMAGE in ids:
             tables[name] = table
     return tables
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from monitor.tables.settings import MAX_COLUMNS, BadTable
 
-_CHUNK_VALUES = 2**24
+_CHUNK_VALUES = 2**23
 _CHUNK_ROWS = 2**16
 
 

@@ -53,6 +53,8 @@ def test_large_tables_are_joined_as_they_stream(tmp_path):
         ({"A01": TABLES["Cells"], "A02": TABLES["Cells"]}, "separate tables"),
         (TABLES | {"Nuclei": f"{KEYS},Area\n2,1,3\n1,1,2\n"}, "not in the order"),
         (TABLES | {"Nuclei": TABLES["Nuclei"][:-3]}, "cut off"),
+        (TABLES | {"Nuclei": TABLES["Nuclei"].lower()}, "must spell its ids"),
+        (TABLES | {"Nuclei": ""}, "Nuclei.csv: it is empty"),
     ],
 )
 def test_a_bad_folder(tmp_path, tables, cause):
