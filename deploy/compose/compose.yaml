@@ -51,7 +51,7 @@ services:
     command:
       - |
         test -e /data/published && exit
-        cluster-monitor publish /data/feed.parquet --rate 200 --config /etc/cluster-monitor/monitor.yaml
+        cluster-monitor publish /data/feed.parquet --rate 100 --config /etc/cluster-monitor/monitor.yaml
         touch /data/published
     depends_on:
       monitor: {condition: service_healthy}

@@ -53,6 +53,7 @@ class Courier:
         deadline = time.monotonic() + STOP_SECONDS
         for route in self._routes:
             route.join(max(deadline - time.monotonic(), 0))
+        self._metrics.clear_waiting()  # in a group, the letters are now the next tracker's
 
     def wake(self) -> None:
         """Says that the outbox has new letters. Never blocks."""
@@ -91,13 +92,13 @@ class Route(threading.Thread):
         self._failures = 0
         self._retry_at = self._remind_at = float("-inf")
         self._resolved: set[str] = set()
-        metrics.add_hook(hook.name)
 
     def stop(self) -> None:
         self._stopping.set()
         self.woken.set()
 
     def run(self) -> None:
+        self._metrics.add_hook(self.hook.name)
         while not self._stopping.is_set():
             try:
                 with closing(self._open_outbox()) as outbox:
@@ -119,11 +120,11 @@ class Route(threading.Thread):
         self._metrics.set_waiting(self.hook.name, len(letters))
         if time.monotonic() < self._retry_at:
             return
-        for n_sent, letter in enumerate(letters, 1):
+        for letter in letters:
             if self._stopping.is_set() or not self._record(self.hook.send(letter.alert)):
                 return
             outbox.acknowledge(letter)
-            self._metrics.set_waiting(self.hook.name, len(letters) - n_sent)
+            self.woken.set()  # to count what is left without a pause
             if letter.alert.status == "resolved":
                 self._resolved.add(letter.alert.id)
         self._remind()

@@ -173,3 +173,6 @@ class Deliveries:
 
     def set_waiting(self, hook: str, alerts: int) -> None:
         self._waiting.labels(hook).set(alerts)
+
+    def clear_waiting(self) -> None:
+        self._waiting.clear()

@@ -48,11 +48,11 @@ def test_alerts_arrive_unchanged_in_order_through_failures(receiver, courier, st
     receiver.replies.extend((status, {}) for status in (500, 200, 400, 404, 302))
     with courier(settings) as running:
         assert running.drain(30) == 0
+        eventually(lambda: value(metrics, "outbox_alerts", hook="webhook-1") == 0)
     assert receiver.accepted == msgspec.to_builtins(alerts)
     assert ids(request.json for request in receiver.requests) == ["P1", "P1", "P2", "P2", "P2", "P2", "P1"]
     assert value(metrics, "deliveries_total", hook="webhook-1", outcome="delivered") == 3
     assert value(metrics, "deliveries_total", hook="webhook-1", outcome="failed") == 4
-    assert value(metrics, "outbox_alerts", hook="webhook-1") == 0
 
 
 def test_retry_after_outlasts_the_back_off_and_new_alerts(receiver, courier, store_alerts):
@@ -74,6 +74,7 @@ def test_a_hook_that_is_down_across_a_restart_gets_its_alert_once(courier, store
         with courier(settings) as running:
             eventually(lambda: value(metrics, "deliveries_total", hook="webhook-1", outcome="failed"))
             assert running.drain(0) == value(metrics, "outbox_alerts", hook="webhook-1") == 1
+        assert value(metrics, "outbox_alerts", hook="webhook-1") is None
         receiver.listen()
         for _ in range(2):
             with courier(settings) as running:
