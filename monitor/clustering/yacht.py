@@ -70,7 +70,10 @@ def consensus(base_labels: ArrayLike, n_clusters: int, *, seed: int = 0, variant
 
 
 def fine_clusters(base_labels: ArrayLike, n_clusters: int, *, seed: int = 0) -> Ints:
-    """As `consensus`, but YACHT's own `n_clusters` with no merging: for a caller that knows which belong together."""
+    """As `consensus`, but YACHT's own `n_clusters` with no merging: for a caller that knows which belong together.
+
+    Ask for several times the number of classes expected. Small, distinct groups are split off first.
+    """
     return consensus(base_labels, n_clusters, seed=seed, variant=Variant(split=1))
 
 
