@@ -1,0 +1,54 @@
+"""Finds the cells that cannot be judged, and those that are copies, before anything is measured."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.arrays import Floats, Ints, Mask
+from monitor.detection.scaling import Scaling
+
+_MOST_MISSING = 0.02
+"""Beyond what the reference lacks. With a larger share of its features filled in, a cell would be partly made up."""
+
+
+@dataclass(frozen=True)
+class Screened:
+    x: Floats
+    """The distinct, usable cells, with their few missing values filled in."""
+    rows: Ints
+    """Where they are in the input."""
+    original: Ints
+    """For each input row, the row of `x` that it is or copies, or -1."""
+    missing: Floats
+    """For each feature, the share of input rows that lack it."""
+    stuck: Mask
+    """The features that have one value in every cell, though they vary in the reference."""
+
+
+def screen(x: Floats, scaling: Scaling) -> Screened:
+    least, most = x.min(axis=0), x.max(axis=0)
+    usable, missing = np.ones(len(x), bool), np.zeros(x.shape[1])
+    if not (np.isfinite(least).all() and np.isfinite(most).all()):
+        gaps, varying = ~np.isfinite(x), scaling.sd > 0
+        usual = (scaling.missing[varying] > 0.01).sum()
+        usable = gaps[:, varying].sum(axis=1) <= min(usual + _MOST_MISSING * varying.sum(), varying.sum() / 2)
+        x, missing = scaling.filled(x), gaps.mean(axis=0)
+    # Where every feature is a count or a yes/no, different cells are often equal.
+    first = first_copies(x) if scaling.continuous.any() else np.arange(len(x))
+    kept = usable & (first == np.arange(len(x)))
+    original = np.where(kept[first], np.cumsum(kept)[first] - 1, -1)
+    stuck = (least == most) & scaling.continuous & (kept.sum() >= 30)
+    return Screened(x if kept.all() else x[kept], np.flatnonzero(kept), original, missing, stuck)
+
+
+def first_copies(x: Floats) -> Ints:
+    """For each row, the first row that equals it.
+
+    >>> first_copies(np.array([[1, 2], [2, 1], [1, 2]], np.float32))
+    array([0, 1, 0])
+    """
+    _, checksum, counts = np.unique(x.view(np.uint32).sum(axis=1, dtype=np.uint32), False, True, True)
+    first, seen = np.arange(len(x)), dict[bytes, int]()
+    for row in np.flatnonzero(counts[checksum] > 1).tolist():
+        first[row] = seen.setdefault(x[row].tobytes(), row)
+    return first

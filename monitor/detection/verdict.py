@@ -1,0 +1,56 @@
+"""What the judge hands on. Tracking sees this, never a whole window."""
+
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from monitor.arrays import Floats, Ints, Mask
+from monitor.detection.plates import Quantiles
+from monitor.events import Example, WindowEvent
+
+
+class Group(Struct, frozen=True):
+    """Alike cells of one window."""
+
+    count: int
+    cells: Floats
+    """The features of a few of them, corrected and aligned."""
+    examples: list[Example]
+    n_images: int
+
+
+class Sighting(Struct, frozen=True):
+    """A window's cells in a watched region, or in a discovered cluster, which counts as one with a single ring."""
+
+    counts: list[int]
+    expected: list[float]
+    """For each ring, the most that known cells would put there."""
+    group: Group | None
+    """Those in the watch's ring, if they are more than expected."""
+
+
+class Verdict(Struct, frozen=True):
+    event: WindowEvent
+    groups: list[Group] = []
+    """The new clusters of a window that fired."""
+    sightings: dict[str, Sighting] = {}
+    odd: Floats | None = None
+    """The worst explained cells, in which a rare phenotype is sought over several windows."""
+    usual: dict[str, Floats] = {}
+    """A cell or two of each cluster, if nothing but the mix is unusual."""
+    quantiles: Quantiles | None = None
+    """Before correction, of a control well or a shifted one."""
+    foreign: bool = False
+    """Most cells fit no known cluster, even aligned. Nothing is learned from them unless a person says so."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A verdict, and what is said of each of the window's cells."""
+
+    verdict: Verdict
+    gamma: Floats
+    """1 for a cell that is a copy of another or could not be judged, so that it never counts in `n_new`."""
+    cluster: Ints
+    """A place in the model's clusters, or -1 for a cell that is new or could not be judged."""
+    is_new: Mask
