@@ -1,0 +1,80 @@
+"""How much a count of fresh cells in a watched region says, and how that adds up over wells."""
+
+import math
+
+import numpy as np
+from msgspec.structs import replace
+
+from monitor.arrays import Floats
+from monitor.detection.verdict import Group, Sighting
+from monitor.events import WindowEvent
+from monitor.tracking.state import Trail
+from monitor.tracking.tally import well_of
+
+ENOUGH = 14.0
+"""The log likelihood ratio at which a candidate is confirmed."""
+MOST_FROM_A_WELL = 10.0
+MOST_HEAD_START = 7.0
+HOPELESS = -4.0
+"""Where a candidate that no window fired on is dropped."""
+_MOST_CREDITED = 400
+
+
+def surprise(count: int, expected: float) -> float:
+    """The log likelihood ratio of a phenotype being there, against known cells that vary from well to well.
+
+    >>> [round(surprise(count, expected=0.5), 1) for count in (0, 1, 5)]
+    [-1.3, -0.4, 5.4]
+    """
+    return _log_chance(count, 4 * expected + 1, shape=2) - _log_chance(count, expected, shape=8)
+
+
+def _log_chance(count: int, mean: float, shape: float) -> float:
+    """Of a negative binomial, less the term that does not depend on its parameters."""
+    odds = mean / (mean + shape)
+    return math.lgamma(count + shape) - math.lgamma(shape) + count * math.log(odds) + shape * math.log1p(-odds)
+
+
+def surprises(sighting: Sighting) -> Floats:
+    return np.array([surprise(*ring) for ring in zip(sighting.counts, sighting.expected, strict=True)])
+
+
+def weighed(trail: Trail, sighting: Sighting, well: str) -> Trail:
+    """The trail with one more window's evidence. A well gives only as much as its best timepoint."""
+    gains, credited = np.minimum(surprises(sighting), MOST_FROM_A_WELL), trail.credited
+    if gains.max() > 0:
+        given = credited.get(well, 0.0)
+        credited = dict([*credited.items()][-_MOST_CREDITED:]) | {well: max(given, float(gains.max()))}
+        gains = np.minimum(gains, (gains - given).clip(0))
+    evidence = np.maximum(trail.evidence + gains, trail.head_start or HOPELESS)
+    return replace(trail, evidence=evidence, credited=credited)
+
+
+def counted(trail: Trail, sighting: Sighting) -> Trail:
+    """The trail with the counts of a window that held it, from which its best ring follows."""
+    return replace(trail, found=trail.found + sighting.counts, expected=trail.expected + sighting.expected)
+
+
+def best_ring(trail: Trail) -> int:
+    """The ring with the best F1 that the counts so far lead one to expect."""
+    excess = trail.found - trail.expected / 1.5
+    return int((excess / (trail.found + excess.max(initial=1))).argmax()) if trail.found.any() else 1
+
+
+def seen(trail: Trail, group: Group, event: WindowEvent, now: int) -> Trail:
+    sound = not {"shift", "bad_data"} & {*event.findings}
+    tally = trail.tally.add(event, group.count, group.n_images, group.examples)
+    return replace(trail, tally=tally, last_seen=now, sound_windows=trail.sound_windows + sound)
+
+
+def head_start(trail: Trail, event: WindowEvent) -> Trail:
+    """The trail after a window fired on it. That well can then confirm nothing."""
+    start = min(-math.log(event.p_value), MOST_HEAD_START)
+    if trail.head_start:
+        return trail
+    credited = trail.credited | {well_of(event): MOST_FROM_A_WELL}
+    return replace(trail, head_start=start, evidence=np.maximum(trail.evidence, start), credited=credited)
+
+
+def leaves_no_doubt(group: Group, event: WindowEvent) -> bool:
+    return event.p_value < 1e-7 and group.count >= 20 and "bad_data" not in event.findings
