@@ -133,7 +133,8 @@ def load(path: Path | None) -> Config:
     try:
         document = yaml.load(path.read_bytes(), _Loader) or {}
         if isinstance(document, dict):
-            document = {name: section for name, section in document.items() if section is not None}
+            empty = {name for name in Config.__struct_fields__ if document.get(name) is None}
+            document = {name: section for name, section in document.items() if name not in empty}
         return msgspec.convert(document, Config, strict=False)
     except OSError as error:
         raise BadConfig(f"Cannot read the configuration {path}: {error.strerror}.") from None

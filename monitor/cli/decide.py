@@ -10,7 +10,7 @@ from monitor.cli.options import ConfigFile, Json, State
 if TYPE_CHECKING:
     from monitor.tracking.decisions import Decision
 
-Cluster = Annotated[str, typer.Argument(metavar="CLUSTER", help="An id from `clusters` or from an alert.")]
+Cluster = Annotated[str, typer.Argument(metavar="CLUSTER", help="A name or id, from `clusters` or from an alert.")]
 DECISION_SECONDS, RECLUSTER_SECONDS = 60.0, 600.0
 
 
@@ -28,7 +28,9 @@ def name(
 
 
 def merge(
-    clusters: Annotated[list[str], typer.Argument(metavar="CLUSTER...", help="Two or more ids.")],
+    clusters: Annotated[
+        list[str], typer.Argument(metavar="CLUSTER...", help="Two or more. The first keeps its id and name.")
+    ],
     state: State,
     config: ConfigFile = None,
     as_json: Json = False,

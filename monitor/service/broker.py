@@ -23,14 +23,16 @@ class NoBroker(MonitorError):
 
 
 class _Causes(logging.Handler):
-    """kafka-python retries a failed connection until it times out, and gives the cause only to its log."""
+    """kafka-python retries a refused connection until it times out, and gives the cause only to its log."""
 
-    last: BaseException | None = None
+    refusal: str | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
         for value in record.args or ():
-            if isinstance(value, Exception) and not isinstance(value, errors.KafkaTimeoutError):
-                self.last = value
+            if isinstance(value, errors.SaslAuthenticationFailedError | errors.UnsupportedSaslMechanismError):
+                self.refusal = "refused the login. Check kafka.sasl and the password that it names."
+            elif isinstance(value, Exception) and "CERTIFICATE_VERIFY_FAILED" in str(value):
+                self.refusal = "has a certificate that is not trusted. Check kafka.tls.ca_file and the host's name."
 
 
 _causes = _Causes(logging.WARNING)
@@ -51,13 +53,14 @@ def consumer(settings: KafkaSettings, **options: Any) -> KafkaConsumer:
         "max_poll_records": 2000,
         "receive_message_max_bytes": 2 * LARGEST_RECORD,
         "metadata_max_age_ms": 5000,
+        "metrics_enabled": False,
     }
     return _connect(KafkaConsumer, settings, defaults | options)
 
 
 def producer(settings: KafkaSettings, **options: Any) -> KafkaProducer:
     """It is idempotent, and waits for all in-sync copies."""
-    return _connect(KafkaProducer, settings, {"max_request_size": LARGEST_RECORD} | options)
+    return _connect(KafkaProducer, settings, {"max_request_size": LARGEST_RECORD, "metrics_enabled": False} | options)
 
 
 def close(client: KafkaProducer) -> None:
@@ -83,23 +86,21 @@ def _connect(client: Callable[..., Any], settings: KafkaSettings, options: dict[
     options |= _security(settings) | {
         "bootstrap_servers": [server.strip() for server in where.split(",")],
         "client_id": "cluster-monitor",
-        "metrics_enabled": False,
         "reconnect_backoff_max_ms": 2000,
         "bootstrap_timeout_ms": 1000 * min(settings.connect_seconds, 5),
     }
     deadline = time.monotonic() + settings.connect_seconds
     while True:
-        _causes.last = None
+        _causes.refusal = None
         try:
             return client(**options)
         except ValueError:
             raise BadConfig(f"kafka.bootstrap_servers should be HOST:PORT, not {where}.") from None
-        except errors.KafkaError:
-            cause = _causes.last
-        if isinstance(cause, errors.SaslAuthenticationFailedError | errors.UnsupportedSaslMechanismError):
-            raise MonitorError(f"Kafka at {where} refused the login. Check kafka.sasl and the password that it names.")
-        if "CERTIFICATE_VERIFY_FAILED" in str(cause):
-            raise MonitorError(f"The certificate of Kafka at {where} is not trusted. Check kafka.tls.ca_file.")
+        except errors.KafkaTimeoutError:
+            if _causes.refusal:
+                raise MonitorError(f"Kafka at {where} {_causes.refusal}") from None
+        except errors.KafkaError as error:
+            raise MonitorError(f"Cannot use Kafka at {where}: {error}") from None
         if time.monotonic() >= deadline:
             raise NoBroker(f"Cannot reach Kafka at {where}. Check kafka.bootstrap_servers, kafka.tls and kafka.sasl.")
         log.warning("Kafka at %s does not answer yet.", where)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from monitor.config import Config
 from monitor.detection.judge import Verdict
 from monitor.errors import MonitorError
-from monitor.events import Alert, Event, Finding, ModelEvent
+from monitor.events import Alert, Event, Finding
 from monitor.outputs.settings import FINDINGS, AlertSettings
 from monitor.service.learner import Learner
 from monitor.state import outbox, records, requests
@@ -45,7 +45,6 @@ class Keeper:
         self._asking: list[Request] = []
         self._answering: list[Request] = []
         self._learner: Learner | None = None
-        self._cause = ""
 
     @property
     def reclustering(self) -> bool:
@@ -95,14 +94,10 @@ class Keeper:
         """Adopts a reclustering that has finished, and begins one that is due."""
         if self._learner and self._learner.done:
             learner, self._learner = self._learner, None
-            try:
-                events = self.tracker.adopt(learner.proposal())
-            except MonitorError as error:
-                events = [ModelEvent(model=self._head.model, status="refused", cause=self._cause, changes=[str(error)])]
-            self._conclude(self._answering, events)
+            self._conclude(self._answering, self.tracker.adopt(learner.proposal()))
         if self._learner or not (cause := self._due()):
             return
-        self._cause, self._answering, self._asking = cause, self._asking, []
+        self._answering, self._asking = self._asking, []
         self._head = replace(self._head, learned_at=time.time(), unlearned=False)
         if self._live:
             self._learner = Learner(self.tracker.lesson(cause))

@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from threadpoolctl import threadpool_limits
 
-from monitor.errors import MonitorError
 from monitor.state.codec import decode, encode
 from monitor.tracking.learning import Lesson, Proposal, learn
 
@@ -17,7 +16,7 @@ class Learner:
     """Begins at once. No method waits for it."""
 
     def __init__(self, lesson: Lesson) -> None:
-        self._answer = b""
+        self._lesson, self._answer = lesson, b""
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
@@ -25,7 +24,7 @@ class Learner:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
             start_new_session=True,  # Ctrl-C is for the parent to handle
         )
-        self._talk = threading.Thread(target=self._converse, args=(lesson,), name="learner", daemon=True)
+        self._talk = threading.Thread(target=self._converse, name="learner", daemon=True)
         self._talk.start()
 
     @property
@@ -33,17 +32,19 @@ class Learner:
         return not self._talk.is_alive()
 
     def proposal(self) -> Proposal:
-        """Once `done`."""
-        if self._process.returncode:
-            raise MonitorError(f"the reclustering process ended with status {self._process.returncode}")
-        return decode(self._answer, Proposal)
+        """Once `done`. A process that was killed, for lack of memory say, proposes no model."""
+        if not self._process.returncode:
+            return decode(self._answer, Proposal)
+        lesson, reason = self._lesson, f"The reclustering process ended with status {self._process.returncode}."
+        offered = {cluster: len(cells) for cluster, cells in lesson.phenotypes.items()}
+        return Proposal(None, [reason], {}, lesson.cause, lesson.window, offered, len(lesson.merges), lesson.rollbacks)
 
     def cancel(self) -> None:
         self._process.kill()
         self._talk.join()
 
-    def _converse(self, lesson: Lesson) -> None:
-        question = encode(lesson)
+    def _converse(self) -> None:
+        question = encode(self._lesson)
         with suppress(BrokenPipeError), self._process as process:
             assert process.stdin and process.stdout
             process.stdin.write(len(question).to_bytes(8))

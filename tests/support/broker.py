@@ -38,7 +38,7 @@ def classpath():
 
 
 class Broker:
-    """Listens in plain text at `address`, and with SASL over TLS at `secure_address`, whose certificate is `ca_file`."""
+    """Listens in plain text at `address`, and with SASL over TLS at `secure_address`, certified by `ca_file`."""
 
     def __init__(self, folder):
         self.folder = folder = Path(folder)
