@@ -7,7 +7,7 @@ route:
       receiver: scientist
       group_by: [alert_id]
       group_wait: 0s
-      repeat_interval: 5d  # a phenotype fires until a person decides on it
+      repeat_interval: 5d  # a phenotype fires for as long as its cells keep coming
 
 receivers:
   - name: operator

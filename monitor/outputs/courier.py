@@ -66,12 +66,12 @@ class Courier:
             route.firing = tuple(alerts)
 
     def drain(self, seconds: float) -> int:
-        """Waits up to `seconds` for the hooks to take everything. Returns how many letters stay in the outbox."""
+        """Gives the hooks `seconds` to take everything, from when it is due. Returns how many letters are left."""
         self.wake()
-        deadline = time.monotonic() + seconds
+        start = time.monotonic()
         with closing(self._open_outbox()) as outbox:
             while left := sum(len(outbox.pending(route.hook.name)) for route in self._routes):
-                if time.monotonic() >= deadline:
+                if time.monotonic() >= max(start, *(route.held_until for route in self._routes)) + seconds:
                     break
                 time.sleep(0.05)
         return left
@@ -90,8 +90,13 @@ class Route(threading.Thread):
         self._metrics = metrics
         self._stopping = threading.Event()
         self._failures = 0
-        self._retry_at = self._remind_at = float("-inf")
-        self._resolved: set[str] = set()
+        self._retry_at = float("-inf")
+        self._memory = AlertmanagerMemory(hook) if isinstance(hook, Alertmanager) else None
+
+    @property
+    def held_until(self) -> float:
+        """When the last letter that was held back on purpose may go, on the monotonic clock."""
+        return self._memory.held_until if self._memory else float("-inf")
 
     def stop(self) -> None:
         self._stopping.set()
@@ -121,22 +126,16 @@ class Route(threading.Thread):
         if time.monotonic() < self._retry_at:
             return
         for letter in letters:
+            if self._memory and self._memory.holds_back(letter.alert):
+                continue
             if self._stopping.is_set() or not self._record(self.hook.send(letter.alert)):
                 return
             outbox.acknowledge(letter)
             self.woken.set()  # to count what is left without a pause
-            if letter.alert.status == "resolved":
-                self._resolved.add(letter.alert.id)
-        self._remind()
-
-    def _remind(self) -> None:
-        if not isinstance(self.hook, Alertmanager) or time.monotonic() < self._remind_at:
-            return
-        settings = self.hook.settings
-        # The list of firing alerts can lag behind the outbox, and must not bring a resolved one back.
-        alerts = [alert for alert in self.firing if alert.kind in settings.kinds and alert.id not in self._resolved]
-        if alerts and self._record(self.hook.resend(alerts)):
-            self._remind_at = time.monotonic() + settings.resend_seconds
+            if self._memory:
+                self._memory.sent(letter.alert)
+        if self._memory and (attempt := self._memory.remind(self.firing)):
+            self._record(attempt)
 
     def _record(self, attempt: Attempt) -> bool:
         """Counts the attempt and, if it failed, sets the time of the next. Returns whether it succeeded."""
@@ -151,6 +150,42 @@ class Route(threading.Thread):
         self._retry_at = time.monotonic() + seconds
         log.warning("Hook %s: %s. Its alerts are kept; next try in %.0f s", attempt.hook, attempt.error, seconds)
         return False
+
+
+class AlertmanagerMemory:
+    """Alertmanager holds alerts where other hooks take messages, so what it was told, and when, matters."""
+
+    def __init__(self, hook: Alertmanager) -> None:
+        self._hook = hook
+        self._started = time.monotonic()
+        self._fired_at: dict[str, float] = {}
+        self._resolved: set[str] = set()
+        self._remind_at = self.held_until = float("-inf")
+
+    def holds_back(self, alert: Alert) -> bool:
+        """Whether this resolution would end its alert before anybody has been told of it."""
+        if alert.status == "firing":
+            return False
+        due = self._fired_at.get(alert.id, self._started) + self._hook.settings.min_firing_seconds
+        self.held_until = max(self.held_until, due)
+        return time.monotonic() < due
+
+    def sent(self, alert: Alert) -> None:
+        if alert.status == "firing":
+            self._fired_at[alert.id] = time.monotonic()
+        else:
+            self._resolved.add(alert.id)
+
+    def remind(self, firing: Sequence[Alert]) -> Attempt | None:
+        """Sends the firing alerts again, if it is time. A list that lags behind the outbox revives no resolved one."""
+        settings = self._hook.settings
+        alerts = [alert for alert in firing if alert.kind in settings.kinds and alert.id not in self._resolved]
+        if not alerts or time.monotonic() < self._remind_at:
+            return None
+        attempt = self._hook.resend(alerts)
+        if attempt.error is None:
+            self._remind_at = time.monotonic() + settings.resend_seconds
+        return attempt
 
 
 def back_off(failures: int, most: float) -> float:

@@ -4,7 +4,7 @@ In a group of replicas each event is observed once, by the replica that stores i
 The tracker's gauges are NaN or absent on the other replicas.
 """
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
@@ -59,14 +59,15 @@ class Metrics:
         self._gamma_th = make.gauge("window_gamma_th", "gamma_th of the last tested window.")
         self._candidates = make.gauge("candidates", "Possible phenotypes that wait for confirmation.")
         self._firing = make.gauge("firing_alerts", "Alerts now firing.", kind=FINDINGS)
-        self._phenotypes = make.gauge("phenotype_cells", "Cells seen of each firing phenotype.", phenotype=[])
+        self._phenotypes = make.gauge("phenotype_cells", "Cells seen of each phenotype.", phenotype=[], status=[])
         self._names = make.gauge("cluster_info", "1 for each cluster of the model.", cluster=[], name=[])
         self._reclustering = make.gauge(
             "recluster_start_timestamp_seconds", "When the running reclustering began, or 0."
         )
 
         self._clusters: dict[str, str] = {}
-        self._shown_phenotypes: set[str] = set()
+        self._shown_phenotypes: set[tuple[str, str]] = set()
+        self._resolved: deque[Alert] = deque(maxlen=MAX_PHENOTYPES)
         self.stop_tracking()
 
     def observe(self, event: Event) -> None:
@@ -76,6 +77,8 @@ class Metrics:
                 self._observe_window(event)
             case Alert():
                 self._alerts.labels(event.kind, event.status).inc()
+                if (event.kind, event.status) == ("new_cluster", "resolved"):
+                    self._resolved.appendleft(event)
             case ModelEvent():
                 self._models.labels(event.status).inc()
             case Notice():
@@ -131,6 +134,7 @@ class Metrics:
     def stop_tracking(self) -> None:
         """Clears what only the tracker knows, so that a replica that lost the role adds nothing to a query."""
         self._tracking.set(0)
+        self._resolved.clear()
         self._show([], 0)
         self.recluster_ended()
         for gauge in (self._n_new, self._n_th, self._n_expected, self._gamma_th):
@@ -141,13 +145,14 @@ class Metrics:
         kinds = Counter(alert.kind for alert in firing)
         for kind in FINDINGS:
             self._firing.labels(kind).set(kinds[kind])
-        cells = Counter({alert.id: alert.evidence.cells for alert in firing if alert.kind == "new_cluster"})
-        largest = dict(cells.most_common(MAX_PHENOTYPES))
-        for phenotype in self._shown_phenotypes - largest.keys():
-            self._phenotypes.remove(phenotype)
-        for phenotype, count in largest.items():
-            self._phenotypes.labels(phenotype).set(count)
-        self._shown_phenotypes = set(largest)
+        # Resolved ones stay while there is room: in a backlog a phenotype can come and go between two scrapes.
+        largest = sorted((a for a in firing if a.kind == "new_cluster"), key=lambda a: -a.evidence.cells)
+        shown = {(a.id, a.status): a.evidence.cells for a in [*largest, *self._resolved][:MAX_PHENOTYPES]}
+        for labels in self._shown_phenotypes - shown.keys():
+            self._phenotypes.remove(*labels)
+        for labels, cells in shown.items():
+            self._phenotypes.labels(*labels).set(cells)
+        self._shown_phenotypes = set(shown)
 
     def recluster_started(self) -> None:
         self._reclustering.set_to_current_time()

@@ -53,6 +53,8 @@ class AlertmanagerSettings(HookSettings, frozen=True, kw_only=True):
     labels: dict[Variable, str] = {}
     """Added to each alert. Monitors that share an Alertmanager need different ones, or their alerts would merge."""
     resend_seconds: Seconds = 60.0
+    min_firing_seconds: Annotated[float, Meta(ge=0, le=300)] = 45.0
+    """A resolution waits for this. Alertmanager tells nobody of an alert that ends within its `group_wait`."""
 
 
 class AlertSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -143,7 +143,7 @@ def test_a_secret_address_reaches_no_log_metric_or_store(courier, store_alerts, 
 
 
 def test_a_stale_list_of_firing_alerts_revives_no_resolved_one(receiver, courier, store_alerts):
-    settings = alert_settings(alertmanager=[{"url": receiver.url, "kinds": ["new_cluster"]}])
+    settings = alert_settings(alertmanager=[{"url": receiver.url, "kinds": ["new_cluster"], "min_firing_seconds": 0}])
     store_alerts(settings, alert("P1", "resolved"))
     running = courier(settings)
     running.set_firing([alert("P1"), alert("P2"), alert("S1", kind="shift")])
@@ -152,11 +152,28 @@ def test_a_stale_list_of_firing_alerts_revives_no_resolved_one(receiver, courier
     assert [[sent["labels"]["alert_id"] for sent in batch] for batch in batches] == [["P1"], ["P2"]]
 
 
+def test_an_alert_that_resolved_at_once_still_gets_past_alertmanagers_group_wait(
+    receiver, courier, store_alerts, tmp_path
+):
+    with alertmanager(tmp_path / "alertmanager", receiver.url, group_wait="1s") as url:
+        settings = alert_settings(alertmanager=[{"url": url, "min_firing_seconds": 3}])
+        store_alerts(settings, alert("P1"), alert("P1", "resolved"), alert("P2"))
+        with courier(settings) as running:
+            assert running.drain(30) == 0
+        told = [(each["commonLabels"]["alert_id"], each["status"]) for each in receiver.wait_for(3)]
+    assert [*sorted(told[:2]), told[2]] == [("P1", "firing"), ("P2", "firing"), ("P1", "resolved")]
+
+
 def test_through_alertmanager_an_alert_fires_survives_restarts_and_resolves(
     receiver, courier, store_alerts, state, tmp_path
 ):
     port = free_port()
-    hook = {"url": f"http://127.0.0.1:{port}", "resend_seconds": 0.1, "labels": {"site": "lab-2"}}
+    hook = {
+        "url": f"http://127.0.0.1:{port}",
+        "resend_seconds": 0.1,
+        "min_firing_seconds": 0,
+        "labels": {"site": "lab-2"},
+    }
     settings = alert_settings(alertmanager=[hook], report_url=f"{receiver.url}/report")
     long_ago = msgspec.structs.replace(alert(), time="2001-01-01T00:00:00Z")
     with alertmanager(tmp_path / "first", receiver.url, port), courier(settings) as running:

@@ -47,6 +47,7 @@ def test_series_stay_bounded_over_1000_plates_and_200_reclusterings(metrics):
         metrics.observe(ModelEvent(model=version, status="adopted", cause=f"cause {version}"))
         firing.append(alert(f"P{version}", cells=version))
         metrics.observe(firing[-1])
+        metrics.observe(alert(f"gone{version}", "resolved"))
         metrics.set_tracking(firing, n_candidates=version)
         for plate in range(5 * version, 5 * version + 5):
             metrics.observe(window(window=str(plate), plate=str(plate), shares=dict.fromkeys(clusters, 0.001)))
@@ -54,12 +55,20 @@ def test_series_stay_bounded_over_1000_plates_and_200_reclusterings(metrics):
     assert max(counts) == counts[100] == counts[-1] < 400
 
 
+def test_a_phenotype_that_came_and_went_between_scrapes_still_shows(metrics):
+    metrics.set_tracking([alert()], n_candidates=0)
+    metrics.observe(alert(status="resolved", cells=150))
+    metrics.set_tracking([], n_candidates=0)
+    assert value(metrics, "phenotype_cells", phenotype="P1", status="firing") is None
+    assert value(metrics, "phenotype_cells", phenotype="P1", status="resolved") == 150
+
+
 def test_a_replica_that_stops_tracking_drops_what_the_tracker_knows(metrics):
     metrics.observe(window())
     metrics.set_tracking([alert()], n_candidates=4)
-    assert value(metrics, "phenotype_cells", phenotype="P1") == 120
+    assert value(metrics, "phenotype_cells", phenotype="P1", status="firing") == 120
     metrics.stop_tracking()
-    assert value(metrics, "phenotype_cells", phenotype="P1") is None
+    assert value(metrics, "phenotype_cells", phenotype="P1", status="firing") is None
     assert value(metrics, "candidates") == value(metrics, "firing_alerts", kind="new_cluster") == 0
     assert math.isnan(value(metrics, "window_n_new"))
     assert value(metrics, "cells_total") == 200

@@ -42,10 +42,10 @@ def _running(command, config, folder, port):
             process.kill()
 
 
-def alertmanager(folder, receiver_url, port=None):
-    """Runs an Alertmanager that passes every change on to the receiver at once. Yields its address."""
+def alertmanager(folder, receiver_url, port=None, group_wait="0s"):
+    """Runs an Alertmanager that passes every change on to the receiver. Yields its address."""
     config = {
-        "route": {"receiver": "test", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s"},
+        "route": {"receiver": "test", "group_by": ["..."], "group_wait": group_wait, "group_interval": "1s"},
         "receivers": [{"name": "test", "webhook_configs": [{"url": receiver_url, "send_resolved": True}]}],
     }
     command = [program("prometheus-alertmanager", "alertmanager"), "--storage.path=data", "--cluster.listen-address="]
