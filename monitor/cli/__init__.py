@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -11,7 +12,7 @@ from monitor.errors import MonitorError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
-_PANELS = {
+_PANELS: dict[str, list[Callable[..., None]]] = {
     "Begin": [demo.demo, inspect.inspect, fit.fit],
     "Judge cells": [scan.scan, run.run, send.publish, send.test_alert],
     "See results": [look.history, look.clusters, look.models],
@@ -19,7 +20,7 @@ _PANELS = {
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)  # type: ignore[type-var]
+        app.command(rich_help_panel=_panel)(_command)
 
 
 def _show_version(wanted: bool) -> None:

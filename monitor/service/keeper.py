@@ -62,7 +62,7 @@ class Keeper:
 
     def record(self, events: Iterable[Event]) -> None:
         for event in events:
-            event = replace(event, time=records.now())  # type: ignore[assignment]
+            event = replace(event, time=records.now())
             number = self._head.n_events
             self._head = replace(self._head, n_events=number + 1)
             self._events.append(event)

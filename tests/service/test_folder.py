@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.support import screens
-from tests.support.command import Service, command, json_lines, refusal, stored, stored_cells
+from tests.support.command import Service, children, command, json_lines, refusal, stored, stored_cells
 from tests.support.receiver import Receiver, eventually
 from tests.support.screens import WELL_CELLS
 
@@ -114,11 +114,6 @@ def test_commands_work_on_a_running_service_and_a_second_run_is_refused(state, s
         assert names[phenotype] == "blebbing"
         service.until(lambda: service.metric("cluster_info", name="blebbing"))
         service.stop()
-
-
-def children(pid):
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    return [int(child) for listing in lists for child in listing.read_text().split()]
 
 
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="finds the worker through /proc")

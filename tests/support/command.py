@@ -62,6 +62,11 @@ def stored_cells(state):
     return sum(window["n_a"] for window in stored(state, "window"))
 
 
+def children(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for listing in lists for child in listing.read_text().split()]
+
+
 class Service:
     """`run` in the background, on a configuration made of `sections`. It is killed when the block ends."""
 
@@ -121,7 +126,7 @@ class Service:
     def ready(self):
         return self.until(lambda: self.get("/readyz")[0] == 200)
 
-    def metric(self, name, **labels):
+    def metric(self, name, /, **labels):
         """The sum of the matching series."""
         samples = (s for family in text_string_to_metric_families(self.get("/metrics")[1]) for s in family.samples)
         wanted = (name, f"cluster_monitor_{name}")

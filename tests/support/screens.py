@@ -5,6 +5,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from monitor.simulation import WELLS
+from monitor.tables.files import to_cells
+from monitor.tables.publishing import encode_cells, end_marker
+from monitor.tables.roles import window_keys
+from monitor.tables.settings import ColumnSettings
 
 WELL_CELLS = 300
 
@@ -32,3 +36,11 @@ def interleaved(table, depth, seed=0):
     """The same rows with neighbouring wells mixed: each moves by up to `depth` places."""
     rows = np.arange(table.num_rows)
     return table.take(np.argsort(rows + np.random.default_rng(seed).uniform(0, depth, len(rows))))
+
+
+def produce(producer, topic, well):
+    """Sends a table of one well as `publish` would, and returns the future of its last message."""
+    cells = to_cells(well, ColumnSettings())
+    (key,), _ = window_keys(cells)
+    messages = [*encode_cells(cells, key), end_marker(cells, key)]
+    return [producer.send(topic, message.payload, message.key) for message in messages][-1]
