@@ -20,7 +20,7 @@ import msgspec
 
 from monitor.errors import MonitorError
 from monitor.events import Alert, Evidence
-from monitor.outputs.messages import TEST_PREFIX, alertmanager_alert, slack_message
+from monitor.outputs.messages import TEST_PREFIX, alertmanager_alert, report_link, slack_message
 from monitor.outputs.settings import AlertmanagerSettings, AlertSettings, HookSettings, WebhookSettings
 
 MAX_RETRY_AFTER_SECONDS = 3600.0
@@ -111,7 +111,7 @@ class Webhook(Hook):
         body = msgspec.json.encode(alert)
         headers = {"Idempotency-Key": f"{quote(alert.id, safe='')}:{alert.status}"}
         if self.report_url:
-            headers["Link"] = f'<{self.report_url}>; rel="related"'
+            headers["Link"] = f'<{report_link(alert, self.report_url)}>; rel="related"'
         if self._key:
             timestamp = str(int(time.time()))
             signature = hmac.digest(self._key, timestamp.encode() + b"." + body, "sha256").hex()

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from html import escape
 from typing import Any
+from urllib.parse import quote, urldefrag
 
 from monitor.errors import some
 from monitor.events import Alert, Example, Finding
@@ -29,6 +30,11 @@ CLOCK_SKEW = timedelta(minutes=1)
 
 def title(alert: Alert) -> str:
     return f"{'Resolved: ' if alert.status == 'resolved' else ''}{TITLES[alert.kind]} ({alert.id})"
+
+
+def report_link(alert: Alert, report_url: str) -> str:
+    """The alert's own place in the report."""
+    return f"{urldefrag(report_url).url}#{quote(alert.id, safe='')}"
 
 
 def describe(alert: Alert) -> str:
@@ -63,8 +69,9 @@ def slack_message(alert: Alert, report_url: str | None) -> dict[str, Any]:
     blocks = [_section("plain_text", _slack_text(part), emoji=False) for part in parts if part]
     text = "```\n" + _slack_text("\n".join(parts).replace("`", "'")) + "\n```"
     if report_url:
-        blocks.append(_section("mrkdwn", f"<{escape(report_url, quote=False)}|Open the report>"))
-        text += f"\n{escape(report_url, quote=False)}"
+        link = escape(report_link(alert, report_url), quote=False)
+        blocks.append(_section("mrkdwn", f"<{link}|Open the report>"))
+        text += f"\n{link}"
     return {"text": text, "blocks": blocks, "unfurl_links": False}
 
 
@@ -90,5 +97,5 @@ def alertmanager_alert(
         "annotations": {"summary": alert.summary, "description": describe(alert), "window": alert.window},
         "startsAt": starts,
         "endsAt": ends,
-        **({"generatorURL": report_url} if report_url else {}),
+        **({"generatorURL": report_link(alert, report_url)} if report_url else {}),
     }

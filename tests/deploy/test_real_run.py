@@ -108,7 +108,8 @@ def test_a_webhook_gets_each_alert_byte_for_byte_as_in_the_history(stack):
 
 def test_the_phenotype_passes_through_alertmanager_and_resolves(stack):
     fired = eventually(lambda: phenotype(stack.behind_alertmanager.accepted, "firing"))
-    assert fired["generatorURL"] in [f"http://{address}/report" for address in stack.addresses]
-    stack.command("dismiss", fired["labels"]["alert_id"], "--state", "state-0")  # if it has not yet ended by itself
+    alert_id = fired["labels"]["alert_id"]
+    assert fired["generatorURL"] in [f"http://{address}/report#{alert_id}" for address in stack.addresses]
+    stack.command("dismiss", alert_id, "--state", "state-0")  # if it has not yet ended by itself
     resolved = eventually(lambda: phenotype(stack.behind_alertmanager.accepted, "resolved"))
     assert resolved["labels"] == fired["labels"]

@@ -199,5 +199,5 @@ def test_through_alertmanager_an_alert_fires_survives_restarts_and_resolves(
         "severity": "warning",
         "site": "lab-2",
     }
-    assert first["generatorURL"] == f"{receiver.url}/report"
+    assert first["generatorURL"] == f"{receiver.url}/report#P1"
     assert "Cells: 999" in again["annotations"]["description"]

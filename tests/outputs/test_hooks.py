@@ -28,7 +28,7 @@ def test_a_webhook_is_signed_over_its_timestamp_and_body(receiver, monkeypatch):
     assert request.body == msgspec.json.encode(alert(text="10 µM"))
     assert request.headers["Idempotency-Key"] == "P1:firing"
     assert request.headers["Authorization"] == "Bearer abc.def"
-    assert request.headers["Link"] == f'<{receiver.url}/report>; rel="related"'
+    assert request.headers["Link"] == f'<{receiver.url}/report#P1>; rel="related"'
 
 
 def test_an_id_stays_text_in_a_header(receiver):
@@ -44,7 +44,7 @@ def test_slack_gets_the_evidence_and_a_link(receiver):
     assert title == "New phenotype (P1)"
     assert "Area (+3.2 SD)" in evidence
     assert "plate plate1, well B02, image 4, object 17" in evidence
-    assert link == f"<{receiver.url}/public|Open the report>"
+    assert link == f"<{receiver.url}/public#P1|Open the report>"
 
 
 @settings(derandomize=True, deadline=None)
