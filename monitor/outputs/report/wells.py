@@ -1,0 +1,87 @@
+"""What the windows of one well say together. Where the feed names no wells, each window stands for one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+from monitor.events import Finding, WindowEvent
+from monitor.outputs.report.significance import simes
+from monitor.tracking.tally import well_of
+
+Result = Finding | Literal["quiet", "untested"]
+WORDS: dict[Result, str] = {
+    "new_cluster": "new cluster",
+    "bad_data": "bad data",
+    "cell_loss": "few cells",
+    "shift": "shifted",
+    "mix": "unusual mix",
+    "outliers": "outliers",
+    "quiet": "quiet",
+    "untested": "not tested",
+}
+"""A well with several findings is drawn as the first."""
+_OF_THE_INPUT = ("bad_data", "cell_loss")
+"""These come from no test, so they have no p-value."""
+
+
+@dataclass(slots=True)
+class Well:
+    id: str
+    plate: str
+    name: str | None
+    treatment: str | None
+    control: bool
+    n_windows: int = 0
+    n_cells: int = 0
+    effect: float = 0.0
+    """The largest of its windows."""
+    p_values: list[float] = field(default_factory=list)
+    """Of the windows that were tested on sound data."""
+    details: dict[Finding, str] = field(default_factory=dict)
+    new_cells: dict[str, int] = field(default_factory=dict)
+    """By new cluster."""
+    holds: tuple[str, ...] = ()
+    """The new clusters of which the tracker saw more cells here than stray into them by chance."""
+
+    @classmethod
+    def of(cls, event: WindowEvent) -> Self:
+        plate = "/".join(filter(None, (event.feed, event.plate)))
+        return cls(well_of(event), plate, event.well, event.treatment, event.control)
+
+    def add(self, event: WindowEvent, new_cells: Mapping[str, int]) -> None:
+        self.n_windows += 1
+        self.n_cells += event.n_a
+        if event.judged and "bad_data" not in event.findings:
+            self.p_values.append(event.p_any)
+            self.effect = max(self.effect, event.effect)
+        for finding in event.findings:
+            self.details.setdefault(finding, event.details.get(finding, ""))
+        for cluster, n_cells in new_cells.items():
+            self.new_cells[cluster] = self.new_cells.get(cluster, 0) + n_cells
+
+    def hold(self, cluster: str, at_least: int) -> None:
+        if cluster not in self.holds:
+            self.holds += (cluster,)
+            self.new_cells[cluster] = max(self.new_cells.get(cluster, 0), min(at_least, self.n_cells))
+
+    @property
+    def p_value(self) -> float | None:
+        return simes(self.p_values) if self.p_values else None
+
+    def share(self, cluster: str) -> float:
+        return self.new_cells.get(cluster, 0) / max(self.n_cells, 1)
+
+    def findings(self, false_alarm_rate: float) -> list[Finding]:
+        """In the order of WORDS. Given enough timepoints any well has a finding, so they must stand out together."""
+        if not (self.details or self.holds):
+            return []
+        by_chance = len(self.p_values) > 1 and simes(self.p_values) > 2 * false_alarm_rate  # p_any is of two tests
+        found = {finding for finding in self.details if finding in _OF_THE_INPUT or not by_chance}
+        if self.holds:
+            found.add("new_cluster")
+        return sorted(found, key=list(WORDS).index)
+
+    def result(self, false_alarm_rate: float) -> Result:
+        if findings := self.findings(false_alarm_rate):
+            return findings[0]
+        return "quiet" if self.p_values else "untested"
