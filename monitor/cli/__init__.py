@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli import decide, demo, fit, inspect, look, run, scan, send
+from monitor.cli import decide, demo, fit, inspect, look, report, run, scan, send
 from monitor.errors import MonitorError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -15,7 +15,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Begin": [demo.demo, inspect.inspect, fit.fit],
     "Judge cells": [scan.scan, run.run, send.publish, send.test_alert],
-    "See results": [look.history, look.clusters, look.models],
+    "See results": [report.report, look.history, look.clusters, look.models],
     "Decide": [decide.name, decide.merge, decide.dismiss, decide.accept_shift, decide.rollback, decide.recluster],
 }
 for _panel, _commands in _PANELS.items():

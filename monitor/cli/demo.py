@@ -8,10 +8,13 @@ from typing import Annotated
 import typer
 
 from monitor.cli.options import ConfigFile, Json
+from monitor.cli.report import ReportFile, check_outputs, save
 
 PLATES, WELLS_A_PLATE, CELLS_A_WELL = 3, 48, 400
 COMPOUNDS = 8
 HIT, HIT_SHARE = "compound-13", 0.12
+REPORT = Path("demo-report.html")
+"""Written unless another is named, or the output is JSON for a script."""
 
 
 def demo(
@@ -21,6 +24,7 @@ def demo(
     tables: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Only write reference.parquet and feed.parquet here.")
     ] = None,
+    report: ReportFile = None,
     config: ConfigFile = None,
     as_json: Json = False,
 ) -> None:
@@ -30,6 +34,7 @@ def demo(
     from monitor.cli.look import show_clusters
     from monitor.cli.run import replay_files
     from monitor.config import Config, load
+    from monitor.outputs.report import Report
     from monitor.state import records
     from monitor.state.store import Store
 
@@ -44,6 +49,7 @@ def demo(
     with TemporaryDirectory() as scratch:
         reference, feed = write_tables(Path(scratch))
         folder, show = state or Path(scratch, "state"), Printer(as_json, quiet_windows=False)
+        check_outputs([report], [config], folder)
         say("1. Learning what is normal from simulated untreated wells.\n")
         model = fit_state([reference], folder, settings)
         if not as_json:
@@ -55,6 +61,9 @@ def demo(
             say("\n3. What the monitor knows now.\n")
             with Store(folder) as store:
                 show_clusters(records.model(store))
+            typer.echo()
+        if report or not as_json:
+            save(Report.stored(folder), report or REPORT, None)
 
 
 def write_tables(folder: Path) -> tuple[Path, Path]:

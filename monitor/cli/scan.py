@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from monitor.cli.options import ConfigFile, Files, Json, State
-from monitor.errors import MonitorError
+from monitor.cli.report import HitsFile, ReportFile, check_outputs, save
 
 
 def scan(
@@ -19,6 +19,8 @@ def scan(
         Path | None,
         typer.Option(metavar="OUT.parquet", help="Write each input row's metadata, cluster, gamma and is_new."),
     ] = None,
+    report: ReportFile = None,
+    hits: HitsFile = None,
 ) -> None:
     """Judge files against the current model. Nothing is stored and no alert is sent."""
     from threadpoolctl import threadpool_limits
@@ -33,22 +35,23 @@ def scan(
     from monitor.tracking.tracker import Tracker
 
     settings, show = load(config), Printer(as_json)
-    if cells:
-        _check_output(cells, files)
+    check_outputs([cells, report, hits], [*files, config], state)
     with Store(state) as store:
         model, parts = records.memory(store)
     tracker, reader = Tracker(model, settings.learning, parts), Reader(settings.columns, model.features)
+    results = None
+    if report or hits:
+        from monitor.outputs.report import Report
+
+        results = Report(tracker)
     with ExitStack() as stack, threadpool_limits(1), progress(as_json) as bars:
         table = stack.enter_context(CellTable(cells, [cluster.id for cluster in model.clusters])) if cells else None
         bar = bars.add_task("Judging", total=None)
         for events in scanning.scan(reader.read_all(files), tracker, settings.windows, table):
             show(events)
+            if results:
+                results.add(events)
             bars.update(bar, completed=reader.tally.rows, total=reader.tally.total)
     show.summary()
-
-
-def _check_output(path: Path, inputs: list[Path]) -> None:
-    if path.is_dir() or not path.parent.is_dir():
-        raise MonitorError(f"Cannot write {path}: name a file in a folder that exists.")
-    if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
-        raise MonitorError(f"{path} is one of the inputs, and would be overwritten. Give the output another name.")
+    if results:
+        save(results, report, hits)

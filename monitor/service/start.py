@@ -68,7 +68,7 @@ def _owned(folder: Path, config: Config, show: Show, listen: bool, replica: bool
                 log.warning("Alerts are kept for %s, which the configuration no longer names.", some(orphans))
         outlets = Outlets(Metrics(config.metrics), show)
         if listen:
-            server = stack.enter_context(serve(config.metrics, outlets.metrics, partial(_report, folder, config)))
+            server = stack.enter_context(serve(config.metrics, outlets.metrics, partial(_report, folder)))
             outlets.report_url = server.report_url
             log.info("Metrics are at %s/metrics and the report at %s", server.url, server.report_url)
         stack.enter_context(threadpool_limits(1))
@@ -92,5 +92,7 @@ def _live_source(store: Store, config: Config) -> Source:
     return ReadAhead(watched.readings())
 
 
-def _report(folder: Path, config: Config) -> str:
-    raise MonitorError("There is no report yet.")
+def _report(folder: Path) -> str:
+    from monitor.outputs.report import Report
+
+    return Report.stored(folder).html()

@@ -71,7 +71,8 @@ def _map(alert: Alert, cells: Floats, model: Model) -> Map:
     rows = rows[keep_rare(reference.clusters[rows], _MOST_KNOWN, np.random.default_rng(0), least_each=12)]
     known, clusters = reference.points[:, rows].T * stretch, reference.clusters[rows]
     new = ensemble.space.embed(cells[spaced(len(cells), _MOST_NEW)]) * stretch
-    nearest = nearest_cluster(known, clusters, new)
+    named = (i for i in np.unique(clusters).tolist() if model.clusters[i].name == alert.evidence.nearest_cluster)
+    nearest = next(named, nearest_cluster(known, clusters, new))  # the alert's own, unless that has been retired
     flat = project(known, clusters, new, nearest)
 
     ranges = np.vstack([np.quantile(points, [0.005, 0.995], axis=0) for points in flat])
