@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from monitor.arrays import Floats, Ints, Mask
 from monitor.detection.judge import Judgement
-from monitor.service.chunks import Chunk
+from monitor.service.source import Chunk
 from monitor.service.windows import Pending
 
 Place = tuple[int, int]

@@ -9,7 +9,7 @@ from monitor.detection.context import Context
 from monitor.detection.judge import Judgement, judge
 from monitor.detection.model import Model
 from monitor.events import Notice
-from monitor.service.chunks import Reading
+from monitor.service.source import Reading
 from monitor.service.windows import Pending, Windower
 
 LONGEST_TICK = 2.0

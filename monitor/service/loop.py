@@ -6,14 +6,14 @@ from contextlib import closing
 from threading import Event
 
 from monitor.config import Config
-from monitor.service.chunks import Source
 from monitor.service.judging import Judging
 from monitor.service.keeper import Keeper
 from monitor.service.outlets import Outlets
+from monitor.service.source import Source
 from monitor.service.spool import Spool
 from monitor.state import requests
 from monitor.state.codec import encode
-from monitor.state.store import Changes, Store
+from monitor.state.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def run(source: Source, store: Store, config: Config, outlets: Outlets, stop: Ev
         keeper.route(config.alerts)
         spool = Spool(store, config.windows, keeper.tracker.model)
         judging = Judging(spool.windower, outlets.metrics.judging)
-        progress: Changes = {}
+        progress: dict[str, object] = {}
         commit_at, last = 0.0, False
         while not last:
             reading = source.poll()
@@ -42,15 +42,15 @@ def run(source: Source, store: Store, config: Config, outlets: Outlets, stop: Ev
                 keeper.observe(judgement.verdict)
                 outlets.metrics.health.beat()
             keeper.record(judging.notices())
-            progress |= {key: encode(value) for key, value in reading.progress.items()}
+            progress |= reading.progress
 
             last = reading.finished or stop.is_set()
             if last or time.monotonic() >= commit_at:
                 for request in requests.waiting(store):
                     keeper.submit(request)
                 keeper.recluster()
-                events = keeper.commit(progress | spool.changes())
-                source.acknowledge()
+                events = keeper.commit(spool.changes() | {key: encode(value) for key, value in progress.items()})
+                source.acknowledge(progress)
                 outlets.holding(store, keeper.tracker.model, [spool.windower])
                 outlets.stored(events, keeper, courier)
                 progress, commit_at = {}, time.monotonic() + COMMIT_SECONDS

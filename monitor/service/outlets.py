@@ -9,8 +9,8 @@ from monitor.config import Config
 from monitor.detection.model import Model
 from monitor.events import Event, Rejected
 from monitor.outputs.metrics import Metrics
-from monitor.service.chunks import Reading
 from monitor.service.keeper import Keeper
+from monitor.service.source import Reading
 from monitor.service.windows import Windower
 from monitor.state.outbox import Outbox
 from monitor.state.store import Store

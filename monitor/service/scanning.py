@@ -7,9 +7,8 @@ from contextlib import closing
 from monitor.config import WindowSettings
 from monitor.events import Event
 from monitor.service.cell_table import CellTable, Place
-from monitor.service.chunks import Reading
 from monitor.service.judging import Judging
-from monitor.service.sources.files import ReadAhead
+from monitor.service.source import Reading, Source
 from monitor.service.windows import Pending, Windower
 from monitor.tracking.tracker import Tracker
 
@@ -25,7 +24,7 @@ def scan(
     def start(pending: Pending) -> Place:
         return files[pending.pieces[0].stream], int(pending.pieces[0].positions[0])
 
-    with closing(ReadAhead(readings)) as source:
+    with closing(Source(readings)) as source:
         reading = Reading()
         while not reading.finished:
             reading = source.poll()

@@ -15,9 +15,9 @@ from monitor.events import Event
 from monitor.outputs.metrics import Metrics
 from monitor.outputs.server import serve
 from monitor.service import loop
-from monitor.service.chunks import Source
 from monitor.service.outlets import Outlets
-from monitor.service.sources.files import ReadAhead, Reader, Tally
+from monitor.service.source import Source
+from monitor.service.sources.files import Reader, Tally
 from monitor.service.sources.ledger import Ledger
 from monitor.state import records
 from monitor.state.outbox import Outbox
@@ -53,7 +53,7 @@ def replay(paths: Sequence[Path], folder: Path, config: Config, show: Show, stop
     """The service on what has not yet been read of these files."""
     with _owned(folder, config, show, listen=config.metrics.port is not None, replica=False) as (store, outlets):
         reader = Reader(config.columns, records.model(store).features, Ledger(store), tally)
-        with closing(ReadAhead(reader.read_all(paths))) as source:
+        with closing(Source(reader.read_all(paths))) as source:
             loop.run(source, store, config, outlets, stop, live=False)
 
 
@@ -89,7 +89,7 @@ def _live_source(store: Store, config: Config) -> Source:
     assert config.folder
     watched = Folder(config.folder, config.columns, features, Ledger(store))
     log.info("Watching the folder %s.", config.folder.path)
-    return ReadAhead(watched.readings())
+    return Source(watched.readings())
 
 
 def _report(folder: Path) -> str:

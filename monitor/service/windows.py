@@ -13,7 +13,7 @@ from monitor.arrays import Ints
 from monitor.cells import Cells, Window, WindowKey
 from monitor.config import WindowSettings
 from monitor.detection.context import Context
-from monitor.service.chunks import Chunk
+from monitor.service.source import Chunk
 from monitor.tables.roles import window_keys
 
 REMEMBERED = 2000

@@ -46,13 +46,13 @@ def test_a_tracker_that_freezes_and_wakes_counts_nothing_twice(broker, state, sc
 
 
 def test_the_group_adds_up_evidence_learns_once_and_takes_commands(broker, state, screen, tmp_path):
-    wells = [screen.well("P1", well, WELL_CELLS, {"apoptotic": 0.02}) for well in WELLS[:6]]
-    for n, well in enumerate(wells):
-        alone = json_lines("scan", screens.write(tmp_path / f"{n}.parquet", well), "--state", state)
-        assert of_kind(alone, "alert") == []
+    wells = [screen.well("P1", well, WELL_CELLS, {"apoptotic": 0.013}) for well in WELLS[:24]]
+    for partition in range(6):
+        alone = screens.write(tmp_path / f"{partition}.parquet", *wells[partition::6])
+        assert of_kind(json_lines("scan", alone, "--state", state), "alert") == []
     with crashes.Group(broker, state) as group:
         group.form(broker)
-        crashes.trickle(broker, group.topic, pa.concat_tables(wells), seconds=0, spread=True)
+        crashes.trickle(broker, group.topic, pa.concat_tables(wells), seconds=12, spread=True)
         (alert,) = group.receiver.wait_for(1, 60)
         assert alert["kind"] == "new_cluster"
 
@@ -65,7 +65,7 @@ def test_the_group_adds_up_evidence_learns_once_and_takes_commands(broker, state
         with broker.admin() as admin:
             admin.create_partitions({group.topic: 9})
         crashes.trickle(broker, group.topic, screens.plate(screen, "P2", 18), seconds=0)
-        follower.until(lambda: stored_cells(follower.state) == 24 * WELL_CELLS)
+        follower.until(lambda: stored_cells(follower.state) == 42 * WELL_CELLS)
         assert {window["model"] for window in stored(follower.state, "window", plate="P2")} == {renamed["model"]}
         for replica in group.replicas:
             replica.stop()

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from monitor.cells import Cells, WindowKey
 from monitor.config import WindowSettings
 from monitor.detection.context import Context
-from monitor.service.chunks import Chunk
+from monitor.service.source import Chunk
 from monitor.service.windows import Bookmark, Windower
 from monitor.state.codec import decode, encode
 

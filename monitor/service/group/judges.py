@@ -16,12 +16,12 @@ from monitor.config import Config, KafkaSettings
 from monitor.detection.judge import Verdict
 from monitor.events import Notice, Rejected
 from monitor.service import broker
-from monitor.service.chunks import Chunk, Reading
 from monitor.service.group.mirror import Mirror
 from monitor.service.group.protocol import Claim, Message, Report, Share, stored_share, verdict_topic
 from monitor.service.judging import Judging
 from monitor.service.loop import COMMIT_SECONDS
 from monitor.service.outlets import Outlets
+from monitor.service.source import Chunk, Reading
 from monitor.service.sources.topic import STRIDE, Partitions, stream
 from monitor.service.windows import Windower
 from monitor.state.codec import encode

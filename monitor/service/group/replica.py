@@ -9,13 +9,13 @@ from kafka.errors import KafkaError
 
 from monitor.config import Config, KafkaSettings
 from monitor.service.broker import NoBroker
-from monitor.service.chunks import Reading
 from monitor.service.group.judges import Judges
 from monitor.service.group.leader import Leader, seed
 from monitor.service.group.membership import Membership
 from monitor.service.group.mirror import Interrupted, Mirror
 from monitor.service.group.protocol import create_topics
 from monitor.service.outlets import Outlets
+from monitor.service.source import Reading
 from monitor.state import records, requests
 from monitor.state.store import Store
 

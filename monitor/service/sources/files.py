@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 
 from monitor.cells import WindowKey
 from monitor.events import Notice, Rejected
-from monitor.service.chunks import Chunk, Reading
+from monitor.service.source import Chunk, Reading
 from monitor.service.sources.ledger import Ledger, Mark, stamp
 from monitor.tables.files import Batch, last_rows, read_cells
 from monitor.tables.roles import window_keys
@@ -34,28 +33,6 @@ class Tally:
 
     rows: int = 0
     total: int | None = None
-
-
-class ReadAhead:
-    """A source made of readings, of which a thread prepares the next while the last is judged."""
-
-    def __init__(self, readings: Iterator[Reading]) -> None:
-        self._readings = readings
-        self._thread = ThreadPoolExecutor(1, "reader")
-        self._next = self._thread.submit(next, readings, Reading(finished=True))
-
-    def poll(self) -> Reading:
-        if not wait([self._next], timeout=2).done:
-            return Reading(lag=1)
-        reading = self._next.result()
-        self._next = self._thread.submit(next, self._readings, Reading(finished=True))
-        return reading
-
-    def acknowledge(self) -> None:
-        pass
-
-    def close(self) -> None:
-        self._thread.shutdown()
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from monitor.config import BadConfig, FolderSettings
 from monitor.events import Rejected
-from monitor.service.chunks import Reading
+from monitor.service.source import Reading
 from monitor.service.sources.files import Reader, Table, printable
 from monitor.service.sources.ledger import Ledger, Mark, Stamp, stamp
 from monitor.tables.files import last_rows

@@ -6,7 +6,8 @@ those, for the sake of lag monitors, and are never read back.
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from monitor.config import KafkaSettings
 from monitor.errors import MonitorError
 from monitor.events import Notice, Rejected
 from monitor.service import broker
-from monitor.service.chunks import Chunk, Reading
+from monitor.service.source import Chunk, Reading, Source
 from monitor.state.store import Store
 from monitor.tables.messages import Decoder
 
@@ -138,45 +139,53 @@ class Partitions:
         return TopicPartition(self._settings.topic, number)
 
 
-class WholeTopic:
+class WholeTopic(Source):
     """The source of a single process: every partition, those added later included."""
 
     def __init__(self, settings: KafkaSettings, decoder: Decoder, store: Store) -> None:
-        self._topic, self._store = settings.topic, store
+        self._topic = settings.topic
         self._partitions = Partitions(settings, decoder, settings.group)
-        self._acknowledged: dict[int, int | None] = {}
+        self._stored: dict[str, Any] = {OFFSETS + name: offset for name, offset in store.items(OFFSETS, int | None)}
         self._add({0})  # every topic has it, and asking for it makes the client look out for the topic
+        super().__init__(self._readings())
 
-    def poll(self) -> Reading:
-        readings = self._partitions.poll().values()
-        known = self._partitions.up and self._partitions.consumer.highwater(TopicPartition(self._topic, 0)) is not None
-        added = self._add(self._partitions.consumer.partitions_for_topic(self._topic)) if known else 0
-        return Reading(
-            [chunk for reading in readings for chunk in reading.chunks],
-            [problem for reading in readings for problem in reading.problems],
-            {key: offset for reading in readings for key, offset in reading.progress.items()},
-            sum(reading.messages for reading in readings),
-            sum(reading.lag for reading in readings) + added,
-            self._partitions.up,
-        )
-
-    def acknowledge(self) -> None:
-        if self._partitions.up and self._partitions.offsets != self._acknowledged:
-            self._acknowledged = dict(self._partitions.offsets)
-            self._partitions.consumer.commit_async(commits(self._topic, self._acknowledged))
+    def acknowledge(self, progress: Mapping[str, object]) -> None:
+        self._stored = {**self._stored, **progress}
 
     def close(self) -> None:
-        try:
-            if self._partitions.up and (stored := commits(self._topic, self._acknowledged)):
-                self._partitions.consumer.commit(stored, timeout_ms=2000)
-        except errors.KafkaError:
-            log.debug("The last offsets were not committed")
+        super().close()
+        with suppress(errors.KafkaError):
+            if self._partitions.up:
+                self._partitions.consumer.commit(self._commits(), timeout_ms=2000)
         self._partitions.close()
+
+    def _readings(self) -> Iterator[Reading]:
+        partitions, consumer, committed = self._partitions, self._partitions.consumer, {}
+        while True:
+            readings, added = partitions.poll().values(), 0
+            if partitions.up and consumer.highwater(TopicPartition(self._topic, 0)) is not None:
+                added = self._add(consumer.partitions_for_topic(self._topic))
+                if (stored := self._commits()) != committed:
+                    consumer.commit_async(committed := stored)
+            yield Reading(
+                [chunk for reading in readings for chunk in reading.chunks],
+                [problem for reading in readings for problem in reading.problems],
+                {key: offset for reading in readings for key, offset in reading.progress.items()},
+                sum(reading.messages for reading in readings),
+                sum(reading.lag for reading in readings) + added,
+                partitions.up,
+            )
 
     def _add(self, numbers: set[int]) -> int:
         if new := numbers - self._partitions.offsets.keys():
-            self._partitions.assign({n: self._store.get(OFFSETS + stream(self._topic, n), int | None) for n in new})
+            self._partitions.assign(self._stored_offsets(new))
         return len(new)
+
+    def _commits(self) -> dict[TopicPartition, OffsetAndMetadata]:
+        return commits(self._topic, self._stored_offsets(self._partitions.offsets))
+
+    def _stored_offsets(self, numbers: Iterable[int]) -> dict[int, int | None]:
+        return {number: self._stored.get(OFFSETS + stream(self._topic, number)) for number in numbers}
 
 
 def commits(topic: str, offsets: Mapping[int, int | None]) -> dict[TopicPartition, OffsetAndMetadata]:

@@ -1,8 +1,9 @@
-"""What a source hands to the pipeline."""
+"""A source of cells, and what it hands to the pipeline."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import partial
 
 from monitor.arrays import Ints
 from monitor.cells import Cells, WindowKey
@@ -47,11 +48,27 @@ class Reading:
     finished: bool = False
 
 
-class Source(Protocol):
+class Source:
+    """Readings, of which a thread prepares the next while the last is judged.
+
+    It never reads further ahead than that, which is the back-pressure: a backlog stays in Kafka or in its files.
+    """
+
+    def __init__(self, readings: Iterator[Reading]) -> None:
+        self._thread = ThreadPoolExecutor(1, "reader")
+        self._begin = partial(self._thread.submit, next, readings, Reading(finished=True))
+        self._next, self._up = self._begin(), True
+
     def poll(self) -> Reading:
-        """Waits briefly if there is nothing to read. Input is only read when asked for, which is the back-pressure."""
+        """Gives an empty reading rather than wait long, so that the loop keeps turning."""
+        if not wait([self._next], timeout=1).done:
+            return Reading(lag=1, up=self._up)
+        reading = self._next.result()
+        self._next, self._up = self._begin(), reading.up
+        return reading
 
-    def acknowledge(self) -> None:
-        """Says that all readings so far are stored."""
+    def acknowledge(self, progress: Mapping[str, object]) -> None:
+        """Says that this progress is stored."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        self._thread.shutdown()
