@@ -86,6 +86,7 @@ class Decoder:
         self._settings, self._features = settings, tuple(features)
         self._annotations = Annotations(settings)
         self._shapes: dict[tuple[str, ...], Shape | str] = {}  # or why such cells cannot be read
+        self._markers: dict[tuple[str, ...], Shape] = {}
         self._recent: deque[Shape] = deque(maxlen=4)
         self._schemas: dict[bytes, _Schema] = {}
         self._last: tuple[pa.Schema, _Schema] | None = None
@@ -171,7 +172,9 @@ class Decoder:
 
     def _end_key(self, marker: dict[str, Any]) -> WindowKey:
         """A marker names its well by the same columns as a cell does."""
-        shape = Shape(tuple(marker), self._converter(example_table(marker), ()))
+        if (names := tuple(marker)) not in self._markers:
+            _remember(self._markers, names, Shape(names, self._converter(example_table(marker), ())))
+        shape = self._markers[names]
         keys, _ = window_keys(shape.convert([shape.row(marker)]).cells)
         if not keys:
             raise BadTable("the end marker's well has too long a name")
