@@ -37,7 +37,7 @@ def new_colours(clusters: Mapping[str, str]) -> dict[str, str]:
 
 def bands(steps: list[Step], names: Mapping[str, str], new: Mapping[str, str]) -> list[Band]:
     """From the bottom up: new clusters, where a small share is easiest to read, then known ones, largest first."""
-    totals = sum((step.cells for step in steps), Counter[str]())
+    totals = sum((Counter(step.cells) for step in steps), Counter[str]())
     largest = [cluster for cluster, _ in totals.most_common()]
     colours = {c: new_colours(new)[c] for c in [c for c in largest if c in new][: len(NEW_COLOURS)]}
     colours |= dict(zip((c for c in largest if c not in new), KNOWN_COLOURS, strict=False))
@@ -46,7 +46,7 @@ def bands(steps: list[Step], names: Mapping[str, str], new: Mapping[str, str]) -
         layers.append((f"{len(others)} more", _OTHER_COLOUR, others))
     sizes, top, stacked = np.array([step.n_cells for step in steps]), np.zeros(len(steps)), []
     for name, colour, clusters in layers:
-        cells = np.array([sum(step.cells[cluster] for cluster in clusters) for step in steps])
+        cells = np.array([sum(step.cells.get(cluster, 0) for cluster in clusters) for step in steps])
         top = np.minimum(top + cells / sizes, 1)
         stacked.append(Band(name, colour, cells.sum() / sizes.sum(), top.tolist()))
     return stacked

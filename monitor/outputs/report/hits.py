@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal, get_args
 
+from monitor.detection.thresholds import Tail
 from monitor.events import Finding
-from monitor.outputs.report.significance import fisher, q_values, simes
+from monitor.outputs.report.significance import fisher, q_values, simes, surprise, unsteady
 from monitor.outputs.report.wells import Well
 
 FALSE_DISCOVERY_RATE = 0.05
@@ -53,26 +54,39 @@ class Hit:
         return sum(well.new_cells.get(cluster, 0) for well in self.wells) / max(self.n_cells, 1)
 
 
-def rank(wells: Iterable[Well], false_alarm_rate: float) -> list[Hit]:
+def unsteady_plates(wells: Iterable[Well]) -> dict[str, Tail]:
+    """The plates whose own controls differ from the reference. There, a well must stand out from those as well."""
+    controls: dict[str, list[float]] = defaultdict(list)
+    for well in wells:
+        if well.control and (p_value := well.p_value) is not None:
+            controls[well.plate].append(p_value)
+    return {plate: tail for plate, p_values in controls.items() if (tail := unsteady(p_values))}
+
+
+def rank(wells: Sequence[Well], false_alarm_rate: float) -> list[Hit]:
     """By call; then the ones that stand out by effect, since their p-values are far beyond what calibration saw."""
     groups: dict[tuple[str | None, bool, str], list[Well]] = defaultdict(list)
     for well in wells:
         groups[well.treatment, well.control, "" if well.treatment or well.control else well.id].append(well)
-    hits = [_summed(group, false_alarm_rate) for group in groups.values()]
+    tails = unsteady_plates(wells)
+    hits = [_summed(group, tails, false_alarm_rate) for group in groups.values()]
     tested = {i: hit.p_value for i, hit in enumerate(hits) if hit.p_value is not None and not hit.control}
     for i, q_value in zip(tested, q_values(list(tested.values())), strict=True):
         hits[i].q_value = q_value
+    in_controls = {cluster for well in wells if well.control for cluster in well.holds}
     for hit in hits:
-        hit.call = _call(hit)
+        hit.call = _call(hit, in_controls)
     return sorted(hits, key=lambda hit: (CALLS.index(hit.call), _place_in_call(hit), hit.name))
 
 
-def _summed(wells: list[Well], false_alarm_rate: float) -> Hit:
+def _summed(wells: list[Well], tails: Mapping[str, Tail], false_alarm_rate: float) -> Hit:
     """Wells of one plate share its faults and its controls, so only other plates count as independent evidence."""
     plates: dict[str, list[float]] = {}
     findings: dict[Finding, int] = {}
     for well in wells:
         if (p_value := well.p_value) is not None:
+            if tail := tails.get(well.plate):
+                p_value = max(p_value, tail.p_value(surprise(p_value)))
             plates.setdefault(well.plate, []).append(p_value)
         for finding in well.findings(false_alarm_rate):
             findings[finding] = findings.get(finding, 0) + 1
@@ -86,7 +100,7 @@ def _summed(wells: list[Well], false_alarm_rate: float) -> Hit:
     )
 
 
-def _call(hit: Hit) -> Call:
+def _call(hit: Hit, in_controls: set[str]) -> Call:
     def replicated(n_wells: int) -> bool:
         return n_wells >= max(len(hit.wells) / 2, min(len(hit.wells), 2))
 
@@ -97,7 +111,7 @@ def _call(hit: Hit) -> Call:
         return "hit"
     if replicated(hit.findings.get("cell_loss", 0)):
         return "cell loss"
-    if replicated(sum(bool(well.holds) for well in hit.wells)):
+    if replicated(sum(not in_controls.issuperset(well.holds) for well in hit.wells)):
         return "rare cluster"
     if significant:
         return "not replicated"

@@ -8,6 +8,8 @@ from typing import Self
 
 from monitor.events import Alert, Event, ModelEvent, Notice, Rejected, WindowEvent
 from monitor.outputs.report import hits, phenotypes, plates
+from monitor.outputs.report.overview import Overview, Shortlist
+from monitor.outputs.report.plates import natural
 from monitor.outputs.report.rendering import render
 from monitor.outputs.report.timeline import Timeline
 from monitor.outputs.report.wells import Well
@@ -81,13 +83,13 @@ class Report:
             names=self._names(),
             latest=self._latest,
             counts=self._counts,
-            wells=list(self._wells.values()),
+            screen=Overview.of(list(self._wells.values()), model.settings.false_alarm_rate),
             phenotypes=found,
             new=new,
             n_candidates=self._tracker.n_candidates,
             firing=firing,
             past=past[::-1][:MOST_ALERTS],
-            hits=ranked,
+            hits=Shortlist.of(ranked),
             download=b64encode(hits.as_csv(ranked[:MOST_ROWS_TO_DOWNLOAD], new)).decode(),
             n_to_download=MOST_ROWS_TO_DOWNLOAD,
             plates=drawn,
@@ -110,13 +112,13 @@ class Report:
         if (well := self._wells.get(name := well_of(event))) is None:
             well = self._wells[name] = Well.of(event)
         well.add(event, {c: n for c, n in cells.items() if n and (c in seen or c in self._discovered)})
-        for cluster in seen:
-            well.hold(cluster, at_least=0)
+        for cluster, n_cells in seen.items():
+            well.sight(cluster, n_cells)
         if event.judged:
             self._timeline.add(event, cells)
 
     def _hits(self) -> list[hits.Hit]:
-        return hits.rank(self._wells.values(), self._tracker.model.settings.false_alarm_rate)
+        return hits.rank(list(self._wells.values()), self._tracker.model.settings.false_alarm_rate)
 
     def _names(self) -> dict[str, str]:
         trails = State(self._tracker.parts()).phenotypes()
@@ -128,7 +130,8 @@ class Report:
         current = {alert.id: (alert, cells) for alert, cells in tracker.phenotypes() if alert.id not in self._merged}
         for trail in State(tracker.parts()).phenotypes():  # it knows the wells from before the alert
             for name in trail.tally.wells.keys() & self._wells.keys() if trail.id in self._alerts else ():
-                self._wells[name].hold(self._merged.get(trail.id, trail.id), at_least=trail.tally.wells[name])
+                well = self._wells[name]
+                well.sight(self._merged.get(trail.id, trail.id), trail.tally.wells[name], well.n_windows)
         holders: dict[str, list[Well]] = {cluster: [] for cluster in current}
         for well in self._wells.values():
             if well.holds:
@@ -137,6 +140,6 @@ class Report:
                     holders[cluster].append(well)
         return [
             phenotypes.describe(alert, cells, tracker.model, names, holders[cluster])
-            for cluster, (alert, cells) in current.items()
+            for cluster, (alert, cells) in sorted(current.items(), key=lambda item: natural(item[0]))
             if holders[cluster] or cluster in self._alerts
         ]

@@ -45,16 +45,30 @@ class Phenotype:
     name: str
     map: Map
     wells: list[Well]
-    """Those that hold it, the largest share first."""
+    """Those that hold it, the largest share first. Without any, the alert's own counts are given."""
 
     @property
     def named(self) -> bool:
         return self.name != self.alert.id
 
     @property
+    def n_cells(self) -> int:
+        return sum(well.new_cells[self.alert.id] for well in self.wells) or self.alert.evidence.cells
+
+    @property
+    def replicated(self) -> bool:
+        return len(self.wells) > 1 if self.wells else self.alert.evidence.replicated
+
+    @property
+    def in_controls(self) -> bool | None:
+        """None if no control well has been seen."""
+        seen = self.alert.evidence.in_controls
+        return any(well.control for well in self.wells) if self.wells and seen is not None else seen
+
+    @property
     def treatments(self) -> list[str]:
-        counts = Counter(well.treatment for well in self.wells if well.treatment)
-        return [treatment for treatment, _ in counts.most_common()] or list(self.alert.evidence.treatments)
+        """Those of its wells, in the same order."""
+        return list(dict.fromkeys(well.treatment for well in self.wells if well.treatment))
 
 
 def describe(alert: Alert, cells: Floats, model: Model, names: Mapping[str, str], wells: Sequence[Well]) -> Phenotype:

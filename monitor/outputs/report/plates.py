@@ -31,7 +31,7 @@ class Plate:
     n_columns: int
     spots: list[Spot]
     in_place: bool
-    """False where the names are no places on a plate, so that wells are drawn in the order they came."""
+    """False where the names are no places on a plate, so that wells are drawn in the order of their names."""
     n_left_out: int
 
     @property
@@ -57,8 +57,17 @@ def lay_out(wells: Iterable[Well], false_alarm_rate: float) -> tuple[list[Plate]
     return plates, len(groups) - len(plates)
 
 
+def natural(name: str) -> str:
+    """A key that sorts the numbers in names by their value.
+
+    >>> sorted(["s10", "s2"], key=natural)
+    ['s2', 's10']
+    """
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
+
+
 def _plate(name: str, wells: list[Well], false_alarm_rate: float) -> Plate:
-    shown = wells[-MOST_ON_A_PLATE:]
+    shown = sorted(wells[-MOST_ON_A_PLATE:], key=lambda well: natural(well.name or ""))
     matches = [match for well in shown if (match := _PLACE.fullmatch(well.name or ""))]
     if in_place := len(matches) == len(shown):
         places = [(ROWS.index(match[1]), int(match[2]) - 1) for match in matches]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.arrays import Floats, Ints
-from monitor.detection.geometry import group_means
+from monitor.detection.geometry import group_means, renumber
 
 
 class Projection(NamedTuple):
@@ -16,7 +16,7 @@ class Projection(NamedTuple):
 
 
 def project(known: Floats, clusters: Ints, new: Floats, nearest: int) -> Projection:
-    """The first axis runs from the cluster `nearest` to the new cells. The second spreads out the known ones.
+    """The first axis runs from the cluster `nearest` to the new cells. The second shows the next closest apart.
 
     In many dimensions, the line to a few cells' own mean sets them apart even if they are ordinary. So each half
     of the new cells is placed on the line to the other half.
@@ -24,7 +24,10 @@ def project(known: Floats, clusters: Ints, new: Floats, nearest: int) -> Project
     origin = known[clusters == nearest].mean(axis=0)
     known, new = known - origin, new - origin
     across = _unit(new.mean(axis=0))
-    rest = known - np.outer(known @ across, across)
+    centres = _centres(known, clusters)
+    gaps = ((centres - new.mean(axis=0)) ** 2).sum(axis=1, keepdims=True)
+    rest = np.vstack([centres / np.maximum(gaps, 1e-6), 1e-3 * known / len(known) ** 0.5])  # cells only break ties
+    rest -= np.outer(rest @ across, across)
     up = np.linalg.eigh(rest.T @ rest)[1][:, -1]
     up *= np.sign(up[np.abs(up).argmax()])
     flat = new @ np.column_stack([across, up])
@@ -37,9 +40,13 @@ def project(known: Floats, clusters: Ints, new: Floats, nearest: int) -> Project
 
 
 def nearest_cluster(known: Floats, clusters: Ints, new: Floats) -> int:
-    present, numbers = np.unique(clusters, return_inverse=True)
-    gaps = group_means(known, numbers, len(present)) - new.mean(axis=0)
-    return int(present[np.linalg.norm(gaps, axis=1).argmin()])
+    gaps = np.linalg.norm(_centres(known, clusters) - new.mean(axis=0), axis=1)
+    return int(np.unique(clusters)[gaps.argmin()])
+
+
+def _centres(known: Floats, clusters: Ints) -> Floats:
+    numbers = renumber(clusters)
+    return group_means(known, numbers, numbers.max() + 1)
 
 
 def _unit(vector: Floats) -> Floats:

@@ -4,7 +4,11 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import bdtrc, chdtrc
+
+from monitor.detection.thresholds import Tail
+
+_LOW, _BEYOND_CHANCE = 0.05, 0.001
 
 
 def simes(p_values: Sequence[float]) -> float:
@@ -13,6 +17,8 @@ def simes(p_values: Sequence[float]) -> float:
     >>> simes([0.02, 0.02, 0.02, 0.02]), simes([0.02, 0.9, 0.9, 0.9])
     (0.02, 0.08)
     """
+    if len(p_values) == 1:
+        return p_values[0]
     return min(p * len(p_values) / rank for rank, p in enumerate(sorted(p_values), 1))
 
 
@@ -24,7 +30,25 @@ def fisher(p_values: Sequence[float]) -> float:
     """
     if len(p_values) == 1:
         return p_values[0]
-    return float(chdtrc(2 * len(p_values), -2 * sum(math.log(max(p, 1e-300)) for p in p_values)))
+    return float(chdtrc(2 * len(p_values), 2 * sum(map(surprise, p_values))))
+
+
+def surprise(p_value: float) -> float:
+    return -math.log(max(p_value, 1e-300))
+
+
+def unsteady(controls: Sequence[float]) -> Tail | None:
+    """The distribution of the controls' surprise, if more of them have a low p-value than chance allows.
+
+    >>> unsteady([0.01, 0.3, 0.8, 1.0]) is None
+    True
+    >>> unsteady([1e-5, 1e-6, 1e-7, 1e-8]).p_value(surprise(1e-6)) > 0.5
+    True
+    """
+    n_low = sum(p < _LOW for p in controls)
+    if not n_low or bdtrc(n_low - 1, len(controls), _LOW) > _BEYOND_CHANCE:
+        return None
+    return Tail.fit(np.array([surprise(p) for p in controls]), len(controls))
 
 
 def q_values(p_values: Sequence[float]) -> list[float]:

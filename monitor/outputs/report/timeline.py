@@ -1,6 +1,5 @@
 """The windows in the order they were judged, in a bounded number of steps."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -18,7 +17,7 @@ class Step:
     """The one that came closest to firing, or passed furthest."""
     n_windows: int = 0
     n_cells: int = 0
-    cells: Counter[str] = field(default_factory=Counter)
+    cells: dict[str, int] = field(default_factory=dict)
     """By cluster. Cells that fit none are in `n_cells` alone."""
 
     def take_in(self, peak: WindowEvent, n_windows: int, n_cells: int, cells: Mapping[str, int]) -> "Step":
@@ -26,7 +25,8 @@ class Step:
             self.peak = peak
         self.n_windows += n_windows
         self.n_cells += n_cells
-        self.cells.update(cells)
+        for cluster, n in cells.items():
+            self.cells[cluster] = self.cells.get(cluster, 0) + n
         return self
 
 

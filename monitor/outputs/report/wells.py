@@ -20,6 +20,8 @@ WORDS: dict[Result, str] = {
     "untested": "not tested",
 }
 """A well with several findings is drawn as the first."""
+LEAST_TO_HOLD = 5
+"""Cells of a new cluster in a window. Any well may have a few ordinary cells that resemble it."""
 _OF_THE_INPUT = ("bad_data", "cell_loss")
 """These come from no test, so they have no p-value."""
 
@@ -41,7 +43,7 @@ class Well:
     new_cells: dict[str, int] = field(default_factory=dict)
     """By new cluster."""
     holds: tuple[str, ...] = ()
-    """The new clusters of which the tracker saw more cells here than stray into them by chance."""
+    """The new clusters that the well is marked for."""
 
     @classmethod
     def of(cls, event: WindowEvent) -> Self:
@@ -59,10 +61,11 @@ class Well:
         for cluster, n_cells in new_cells.items():
             self.new_cells[cluster] = self.new_cells.get(cluster, 0) + n_cells
 
-    def hold(self, cluster: str, at_least: int) -> None:
-        if cluster not in self.holds:
+    def sight(self, cluster: str, n_cells: int, n_windows: int = 1) -> None:
+        """Notes that the tracker counted so many cells of a new cluster in so many of the well's windows."""
+        self.new_cells[cluster] = max(self.new_cells.get(cluster, 0), min(n_cells, self.n_cells))
+        if n_cells >= LEAST_TO_HOLD * n_windows and cluster not in self.holds:
             self.holds += (cluster,)
-            self.new_cells[cluster] = max(self.new_cells.get(cluster, 0), min(at_least, self.n_cells))
 
     @property
     def p_value(self) -> float | None:
