@@ -126,8 +126,11 @@ class Service:
     def ready(self):
         return self.until(lambda: self.get("/readyz")[0] == 200)
 
+    def metrics(self, *names, **labels):
+        """For each name the sum of the matching series, all from one scrape."""
+        families = text_string_to_metric_families(self.get("/metrics")[1])
+        samples = [s for family in families for s in family.samples if labels.items() <= s.labels.items()]
+        return [sum(s.value for s in samples if s.name.removeprefix("cluster_monitor_") == name) for name in names]
+
     def metric(self, name, /, **labels):
-        """The sum of the matching series."""
-        samples = (s for family in text_string_to_metric_families(self.get("/metrics")[1]) for s in family.samples)
-        wanted = (name, f"cluster_monitor_{name}")
-        return sum(s.value for s in samples if s.name in wanted and labels.items() <= s.labels.items())
+        return self.metrics(name, **labels)[0]
