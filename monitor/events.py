@@ -53,6 +53,11 @@ class WindowEvent(BaseEvent, frozen=True, kw_only=True, tag="window"):
     treatment: str | None = None
     control: bool = False
 
+    @property
+    def ratio(self) -> float:
+        """N_new / N_th: a window fires from 1 up."""
+        return self.n_new / max(self.n_th, 1)
+
 
 class Trait(Struct, frozen=True):
     """A feature that sets a phenotype apart from the nearest known cluster."""

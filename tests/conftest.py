@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.broker import Broker, missing
+from tests.support.fixtures import new_state, screen, state  # noqa: F401
+
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail if a test lacks a program or the real data")
@@ -22,3 +25,11 @@ def shared():
     if not folder or not Path(folder).is_dir():
         pytest.skip("CLUSTER_MONITOR_DATA does not name the folder of real data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    if reason := missing():
+        pytest.skip(reason)
+    with Broker(tmp_path_factory.mktemp("kafka")) as running:
+        yield running

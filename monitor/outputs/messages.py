@@ -1,4 +1,4 @@
-"""An alert in words, as Slack and Alertmanager take it."""
+"""Findings and alerts in words, and as Slack and Alertmanager take them."""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -9,6 +9,15 @@ from urllib.parse import quote, urldefrag
 from monitor.errors import some
 from monitor.events import Alert, Example, Finding
 
+WORDS: dict[Finding, str] = {
+    "new_cluster": "new cluster",
+    "bad_data": "bad data",
+    "cell_loss": "few cells",
+    "shift": "shifted",
+    "mix": "unusual mix",
+    "outliers": "outliers",
+}
+"""Said of a window or a well, with what matters most first."""
 TITLES: dict[Finding, str] = {
     "new_cluster": "New phenotype",
     "mix": "Changed mix of known clusters",
@@ -17,6 +26,7 @@ TITLES: dict[Finding, str] = {
     "cell_loss": "Cell loss",
     "bad_data": "Bad data",
 }
+"""Said of an alert."""
 
 SLACK_TEXT_LIMIT = 3000
 LIFETIME = timedelta(days=1)
@@ -26,6 +36,10 @@ TEST_LIFETIME = timedelta(minutes=5)
 """Nothing resolves a test alert, whose id has the prefix, so it ends by itself."""
 CLOCK_SKEW = timedelta(minutes=1)
 """A resolution is dated back by this. Alertmanager ignores one that lies in its future."""
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def title(alert: Alert) -> str:

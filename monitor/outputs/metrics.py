@@ -100,7 +100,7 @@ class Metrics:
         self._n_th.set(window.n_th)
         self._n_expected.set(window.n_expected)
         self._gamma_th.set(window.gamma_th)
-        self._closeness.observe(window.n_new / max(window.n_th, 1))
+        self._closeness.observe(window.ratio)
 
     def judging(self) -> AbstractContextManager[object]:
         """Times the judging of one window."""

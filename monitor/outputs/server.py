@@ -40,7 +40,7 @@ class Server(ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
 
-    def __init__(self, host: str, port: int, metrics: Metrics, report: Callable[[], str] | None) -> None:
+    def __init__(self, host: str, port: int, metrics: Metrics, report: Callable[[], str]) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__((host, port), Handler)
         self._metrics = metrics
@@ -49,7 +49,7 @@ class Server(ThreadingTCPServer):
         address, port = self.socket.getsockname()[:2]
         name = socket.gethostname() if ip_address(address).is_unspecified else host
         self.url = f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"
-        self.report_url = f"{self.url}/report" if report else None
+        self.report_url = f"{self.url}/report"
 
     def page(self, path: str, accept: str) -> Page:
         if path == "/metrics":
@@ -59,15 +59,15 @@ class Server(ThreadingTCPServer):
             state = self._metrics.health.state()
             status = HTTPStatus.SERVICE_UNAVAILABLE if state in FAILING[path] else HTTPStatus.OK
             return Page(status, f"{state}\n".encode())
-        if path == "/report" and self._report:
-            return self._render(self._report)
-        pages = ["/metrics", *FAILING, *(["/report"] if self._report else [])]
+        if path == "/report":
+            return self._render()
+        pages = ["/metrics", *FAILING, "/report"]
         return Page(HTTPStatus.OK if path == "/" else HTTPStatus.NOT_FOUND, f"See {', '.join(pages)}\n".encode())
 
-    def _render(self, report: Callable[[], str]) -> Page:
+    def _render(self) -> Page:
         try:
             with self._rendering:  # one at a time, so that many readers cannot starve the loop
-                return Page(HTTPStatus.OK, report().encode(), "text/html; charset=utf-8")
+                return Page(HTTPStatus.OK, self._report().encode(), "text/html; charset=utf-8")
         except MonitorError as error:
             return Page(HTTPStatus.SERVICE_UNAVAILABLE, f"{error}\n".encode())
 
@@ -96,7 +96,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serve(settings: MetricsSettings, metrics: Metrics, report: Callable[[], str] | None = None) -> Iterator[Server]:
+def serve(settings: MetricsSettings, metrics: Metrics, report: Callable[[], str]) -> Iterator[Server]:
     """Listens in the background until the block ends. `report` makes the HTML page, on a thread of the server's."""
     port = DEFAULT_PORT if settings.port is None else settings.port
     try:

@@ -25,7 +25,7 @@ def test_panels_add_up_over_replicas_after_the_tracker_has_moved(tmp_path):
         replica.deliveries.add_hook("webhook-1")
 
     with ExitStack() as stack:
-        urls = [stack.enter_context(serve(settings, replica)).url for replica in replicas]
+        urls = [stack.enter_context(serve(settings, replica, str)).url for replica in replicas]
         url = stack.enter_context(prometheus(tmp_path, urls))
         eventually(lambda: query(url, "count(cluster_monitor_cells_total) == 3"))
         for replica, n_new in ((former, 99), (tracker, 5)):

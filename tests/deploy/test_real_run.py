@@ -14,19 +14,11 @@ import pytest
 import yaml
 
 from tests.deploy.files import RULES, panel_queries
-from tests.support.broker import Broker, free_port, missing
+from tests.support.broker import free_port
 from tests.support.prometheus import alertmanager, prometheus, query
 from tests.support.receiver import Receiver, eventually
 
 COMMAND = Path(sys.executable).with_name("cluster-monitor")
-
-
-@pytest.fixture(scope="module")
-def broker(tmp_path_factory):
-    if reason := missing():
-        pytest.skip(reason)
-    with Broker(tmp_path_factory.mktemp("broker")) as broker:
-        yield broker
 
 
 @pytest.fixture(scope="module", params=[1, 2], ids=["one process", "two replicas"])

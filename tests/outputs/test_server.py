@@ -19,16 +19,15 @@ def get(url):
 
 
 def test_it_listens_on_loopback_with_the_fixed_metrics_at_zero(metrics):
-    with serve(ANY_PORT, metrics) as server:
+    with serve(ANY_PORT, metrics, str) as server:
         assert server.server_address[0] == "127.0.0.1"
         lines = get(f"{server.url}/metrics?x=1")[1].splitlines()
         assert {"cluster_monitor_cells_total 0.0", "cluster_monitor_windows_total 0.0"} <= set(lines)
-        assert server.report_url is None
-        assert get(f"{server.url}/report")[0] == 404
+        assert get(f"{server.url}/other") == (404, "See /metrics, /healthz, /readyz, /report")
 
 
 def test_readiness_follows_the_source_and_liveness_does_not(metrics):
-    with serve(ANY_PORT, metrics) as server:
+    with serve(ANY_PORT, metrics, str) as server:
         assert get(f"{server.url}/readyz") == (503, "starting")
         metrics.health.set_source(True)
         assert get(f"{server.url}/readyz") == (200, "idle")
@@ -39,17 +38,20 @@ def test_readiness_follows_the_source_and_liveness_does_not(metrics):
 
 def test_a_stuck_loop_fails_liveness():
     settings = MetricsSettings(port=0, stuck_after_seconds=0.01)
-    with serve(settings, Metrics(settings)) as server:
+    with serve(settings, Metrics(settings), str) as server:
         assert eventually(lambda: get(f"{server.url}/healthz") == (503, "stuck"))
 
 
 def test_a_port_in_use_is_a_clear_error_and_a_freed_one_can_be_taken_at_once(metrics):
-    with serve(ANY_PORT, metrics) as server:
+    with serve(ANY_PORT, metrics, str) as server:
         same = MetricsSettings(port=server.server_address[1])
         get(f"{server.url}/healthz")
-        with pytest.raises(MonitorError, match=rf"port {same.port}: .*in use.*metrics\.port"), serve(same, metrics):
+        with (
+            pytest.raises(MonitorError, match=rf"port {same.port}: .*in use.*metrics\.port"),
+            serve(same, metrics, str),
+        ):
             pass
-    with serve(same, metrics) as server:
+    with serve(same, metrics, str) as server:
         assert get(f"{server.url}/healthz")[0] == 200
 
 

@@ -10,7 +10,6 @@ from monitor.tables.settings import ColumnSettings
 from monitor.tracking.settings import LearningSettings
 from monitor.tracking.tracker import Tracker
 from tests.support import screens
-from tests.support.fixtures import new_state, screen, state  # noqa: F401
 
 QUIET_BROWSER = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 

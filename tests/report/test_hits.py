@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from monitor.outputs.report.hits import rank
-from monitor.outputs.report.significance import fisher, q_values
+from monitor.outputs.report.significance import Baseline, fisher, q_values
 from monitor.outputs.report.wells import Well
 from tests.report.samples import report_of, rows_of, window
 
@@ -86,7 +86,34 @@ def test_where_the_controls_differ_from_the_reference_a_hit_must_stand_out_from_
     events = controls + replicates("inert", [1e-10] * 3) + replicates("active", [1e-40] * 3)
     rows = hit_list(tracker, events + replicates("elsewhere", [1e-10] * 3, plate="P2"))
     assert [rows[name]["call"] for name in ("inert", "active", "elsewhere")] == ["no hit", "hit", "hit"]
-    assert "differ from the reference too" in report_of(tracker, events).html()
+    assert "stand out from the controls" in report_of(tracker, events).html()
+
+
+def test_without_controls_a_plate_effect_makes_no_hits_and_hides_no_strong_one(tracker):
+    rng, n_false, n_found = np.random.default_rng(0), 0, 0
+    for _ in range(20):
+        effects = np.exp(rng.normal(0.7, 0.2, (32, 3)))
+        effects[:3] *= 2.5
+        events = [
+            window(f"{t} {w}", 10 ** -rng.uniform(3, 9), ["shift"], treatment=str(t), effect=effect)
+            for (t, w), effect in np.ndenumerate(effects)
+        ]
+        found = [int(name) for name, row in hit_list(tracker, events).items() if row["call"] == "hit"]
+        n_false, n_found = n_false + sum(t >= 3 for t in found), n_found + sum(t < 3 for t in found)
+    assert n_found == 60
+    assert n_false <= 0.05 * (n_found + n_false)
+    assert "stand out from the typical well" in report_of(tracker, events).html()
+
+
+def test_a_plate_of_one_or_two_treatments_may_be_all_hits(tracker):
+    rows = hit_list(tracker, replicates("taxol", [1e-9] * 24) + replicates("nocodazole", [1e-9] * 24))
+    assert [row["call"] for row in rows.values()] == ["hit", "hit"]
+
+
+def test_one_well_against_the_controls_is_a_two_sample_t_test():
+    controls = np.random.default_rng(0).normal(size=12)
+    expected = stats.ttest_ind([2.5], controls, alternative="greater").pvalue
+    assert Baseline.of_controls(controls[:, None]).p_value(np.array([[2.5]])) == pytest.approx(expected)
 
 
 def test_a_rare_cluster_in_most_replicates_is_listed_without_a_low_p_value():
@@ -95,6 +122,15 @@ def test_a_rare_cluster_in_most_replicates_is_listed_without_a_low_p_value():
         well.add(window(p=0.5), {})
         well.sight("new-1", 6 if well.treatment == "rare" else 2)
     assert [(hit.name, hit.call) for hit in rank(wells, 0.01)] == [("rare", "rare cluster"), ("strays", "no hit")]
+
+
+def test_a_cluster_that_covers_an_unsteady_plate_is_not_rare():
+    events = [event for name in "abcdef" for event in replicates(name, [1e-9] * 3, effect=2.0)]
+    wells = [Well.of(event) for event in events]
+    for well, event in zip(wells, events, strict=True):
+        well.add(event, {})
+        well.sight("new-2" if well.treatment == "a" else "new-1", 20)
+    assert [hit.call for hit in rank(wells, 0.01)] == ["rare cluster"] + ["no hit"] * 5
 
 
 def test_wells_without_a_treatment_stand_alone(tracker):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.outputs.report.timeline import Step, ratio
+from monitor.outputs.report.timeline import Step
 
 NEW_COLOURS = ("#d55e00", "#e69f00", "#882255", "#cc79a7", "#6b3d00", "#f0e442")
 KNOWN_COLOURS = ("#a9c7e0", "#5b8db8", "#bfe0d8", "#5fa89a", "#33557a", "#dde6ef", "#8f96c9", "#2f6f62")
@@ -54,7 +54,7 @@ def bands(steps: list[Step], names: Mapping[str, str], new: Mapping[str, str]) -
 
 def ratio_ticks(steps: list[Step]) -> list[float]:
     """The highest is the top of the chart, whose scale is that of the square root."""
-    top = 2 ** math.ceil(math.log2(max(2, *(ratio(step.peak) for step in steps))))
+    top = 2 ** math.ceil(math.log2(max(2, *(step.peak.ratio for step in steps))))
     return sorted({0, 1, top, *(tick for tick in (top / 2, top / 4, top / 8) if tick > 1 or top <= 4)})
 
 

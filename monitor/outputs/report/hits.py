@@ -2,16 +2,17 @@
 
 import csv
 import io
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import Literal, get_args
 
-from monitor.detection.thresholds import Tail
 from monitor.events import Finding
-from monitor.outputs.report.significance import fisher, q_values, simes, surprise, unsteady
-from monitor.outputs.report.wells import Well
+from monitor.outputs.report.baselines import baselines, commonplace, scores
+from monitor.outputs.report.significance import Baseline, fisher, q_values, simes
+from monitor.outputs.report.wells import Well, by_plate
+from monitor.outputs.settings import FINDINGS
 
 FALSE_DISCOVERY_RATE = 0.05
 Call = Literal["hit", "cell loss", "rare cluster", "not replicated", "no hit", "not tested", "control"]
@@ -29,7 +30,7 @@ class Hit:
     treatment: str | None
     control: bool
     wells: list[Well]
-    findings: dict[Finding, int]
+    findings: Counter[Finding]
     """How many wells have each."""
     effect: float | None
     """The median of the wells that were tested."""
@@ -50,17 +51,18 @@ class Hit:
         """The wells that have the commonest finding. Bad data says nothing of a treatment."""
         return max((n for finding, n in self.findings.items() if finding != "bad_data"), default=0)
 
+    @property
+    def detail(self) -> str:
+        """What changed, unless that is a new cluster, which has a place of its own in the report."""
+        return next((self.example(kind) for kind, _ in self.findings.most_common(1) if kind != "new_cluster"), "")
+
+    def example(self, finding: Finding) -> str:
+        """The sentence on a finding from the middle one, by effect, of the wells that have one."""
+        wells = sorted((well for well in self.wells if well.details.get(finding)), key=lambda well: well.effect)
+        return wells[len(wells) // 2].details[finding] if wells else ""
+
     def share(self, cluster: str) -> float:
         return sum(well.new_cells.get(cluster, 0) for well in self.wells) / max(self.n_cells, 1)
-
-
-def unsteady_plates(wells: Iterable[Well]) -> dict[str, Tail]:
-    """The plates whose own controls differ from the reference. There, a well must stand out from those as well."""
-    controls: dict[str, list[float]] = defaultdict(list)
-    for well in wells:
-        if well.control and (p_value := well.p_value) is not None:
-            controls[well.plate].append(p_value)
-    return {plate: tail for plate, p_values in controls.items() if (tail := unsteady(p_values))}
 
 
 def rank(wells: Sequence[Well], false_alarm_rate: float) -> list[Hit]:
@@ -68,39 +70,35 @@ def rank(wells: Sequence[Well], false_alarm_rate: float) -> list[Hit]:
     groups: dict[tuple[str | None, bool, str], list[Well]] = defaultdict(list)
     for well in wells:
         groups[well.treatment, well.control, "" if well.treatment or well.control else well.id].append(well)
-    tails = unsteady_plates(wells)
-    hits = [_summed(group, tails, false_alarm_rate) for group in groups.values()]
+    usual = baselines(wells)
+    hits = [_summed(group, usual, false_alarm_rate) for group in groups.values()]
     tested = {i: hit.p_value for i, hit in enumerate(hits) if hit.p_value is not None and not hit.control}
     for i, q_value in zip(tested, q_values(list(tested.values())), strict=True):
         hits[i].q_value = q_value
-    in_controls = {cluster for well in wells if well.control for cluster in well.holds}
+    everywhere = commonplace(wells, usual)
     for hit in hits:
-        hit.call = _call(hit, in_controls)
+        hit.call = _call(hit, everywhere)
     return sorted(hits, key=lambda hit: (CALLS.index(hit.call), _place_in_call(hit), hit.name))
 
 
-def _summed(wells: list[Well], tails: Mapping[str, Tail], false_alarm_rate: float) -> Hit:
+def _summed(wells: list[Well], usual: Mapping[str, Baseline], false_alarm_rate: float) -> Hit:
     """Wells of one plate share its faults and its controls, so only other plates count as independent evidence."""
-    plates: dict[str, list[float]] = {}
-    findings: dict[Finding, int] = {}
-    for well in wells:
-        if (p_value := well.p_value) is not None:
-            if tail := tails.get(well.plate):
-                p_value = max(p_value, tail.p_value(surprise(p_value)))
-            plates.setdefault(well.plate, []).append(p_value)
-        for finding in well.findings(false_alarm_rate):
-            findings[finding] = findings.get(finding, 0) + 1
+    tested = [well for well in wells if well.p_values]
+    p_values = [
+        max(simes([well.p_value for well in group]), usual[plate].p_value(scores(group)) if plate in usual else 0)
+        for plate, group in by_plate(tested).items()
+    ]
     return Hit(
         treatment=wells[0].treatment,
         control=wells[0].control,
         wells=wells,
-        findings=findings,
-        effect=median(well.effect for well in wells if well.p_values) if plates else None,
-        p_value=fisher([simes(p_values) for p_values in plates.values()]) if plates else None,
+        findings=Counter(finding for well in wells for finding in well.findings(false_alarm_rate)),
+        effect=median(well.effect for well in tested) if tested else None,
+        p_value=fisher(p_values) if tested else None,
     )
 
 
-def _call(hit: Hit, in_controls: set[str]) -> Call:
+def _call(hit: Hit, everywhere: set[str]) -> Call:
     def replicated(n_wells: int) -> bool:
         return n_wells >= max(len(hit.wells) / 2, min(len(hit.wells), 2))
 
@@ -109,9 +107,9 @@ def _call(hit: Hit, in_controls: set[str]) -> Call:
         return "control"
     if significant and replicated(hit.n_agreeing):
         return "hit"
-    if replicated(hit.findings.get("cell_loss", 0)):
+    if replicated(hit.findings["cell_loss"]):
         return "cell loss"
-    if replicated(sum(not in_controls.issuperset(well.holds) for well in hit.wells)):
+    if replicated(sum(not everywhere.issuperset(well.holds) for well in hit.wells)):
         return "rare cluster"
     if significant:
         return "not replicated"
@@ -128,14 +126,14 @@ def _place_in_call(hit: Hit) -> float:
 
 def as_csv(hits: Sequence[Hit], new_clusters: Mapping[str, str]) -> bytes:
     """`new_clusters` gives the name of each by id. The byte-order mark tells a spreadsheet that this is UTF-8."""
-    kinds = get_args(Finding)
     text = io.StringIO()
     table = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     heads = ["rank", "treatment", "call", "q_value", "p_value", "effect", "wells", "wells_agreeing", "cells"]
-    table.writerow([*heads, *(f"wells_{k}" for k in kinds), *(f"share_{n}" for n in new_clusters.values()), "well_ids"])
+    heads += [f"wells_{kind}" for kind in FINDINGS]
+    table.writerow([*heads, *(f"share_{name}" for name in new_clusters.values()), "well_ids"])
     for place, hit in enumerate(hits, 1):
         scores = (None if v is None else float(f"{v:.4g}") for v in (hit.q_value, hit.p_value, hit.effect))
-        counts = (len(hit.wells), hit.n_agreeing, hit.n_cells, *(hit.findings.get(kind, 0) for kind in kinds))
+        counts = (len(hit.wells), hit.n_agreeing, hit.n_cells, *(hit.findings[kind] for kind in FINDINGS))
         shares = (round(hit.share(cluster), 4) for cluster in new_clusters)
         wells = " ".join(well.id for well in hit.wells) if len(hit.wells) <= _MOST_WELLS_NAMED else ""
         table.writerow([place, _inert(hit.name), hit.call, *scores, *counts, *shares, _inert(wells)])

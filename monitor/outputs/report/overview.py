@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from monitor.outputs.report.hits import LEADS, Hit, unsteady_plates
+from monitor.outputs.report.baselines import baselines
+from monitor.outputs.report.hits import LEADS, Hit
 from monitor.outputs.report.wells import Well
 
 MOST_ROWS, MOST_CONTROL_ROWS = 300, 10
 _LEAST_OPEN, _MOST_OPEN = 6, 30
-_ENOUGH_TO_DOUBT = 24
 
 
 @dataclass(frozen=True)
@@ -21,22 +21,21 @@ class Overview:
     n_cells: int
     n_flagged: int
     n_untested: int
-    adrift: bool
-    """Whether most wells have a finding, with no controls to say if that is the plate's doing."""
     unsteady_plates: list[str]
+    """Those that differ from the reference as a whole."""
+    controlled: bool
+    """Whether any well is named as a control."""
 
     @classmethod
     def of(cls, wells: Sequence[Well], false_alarm_rate: float) -> Self:
-        n_flagged = sum(bool(well.findings(false_alarm_rate)) for well in wells)
-        controlled = any(well.control for well in wells)
         return cls(
             unit="well" if any(well.name for well in wells) else "window",
             n_wells=len(wells),
             n_cells=sum(well.n_cells for well in wells),
-            n_flagged=n_flagged,
+            n_flagged=sum(bool(well.findings(false_alarm_rate)) for well in wells),
             n_untested=sum(not well.p_values for well in wells),
-            adrift=not controlled and len(wells) >= _ENOUGH_TO_DOUBT and n_flagged > len(wells) / 2,
-            unsteady_plates=list(unsteady_plates(wells)),
+            unsteady_plates=list(baselines(wells)),
+            controlled=any(well.control for well in wells),
         )
 
 

@@ -2,13 +2,12 @@
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from monitor.outputs.report.wells import Result, Well
+from monitor.outputs.report.wells import Result, Well, by_plate
 
 FORMATS = ((8, 12), (16, 24), (32, 48))
 ROWS = [*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF")]
@@ -44,9 +43,7 @@ def lay_out(wells: Iterable[Well], false_alarm_rate: float) -> tuple[list[Plate]
 
     If there are too many, the latest is drawn, and then those with the most findings.
     """
-    groups: dict[str, list[Well]] = defaultdict(list)
-    for well in wells:
-        groups[well.plate].append(well)
+    groups = by_plate(wells)
     flagged = {name: sum(bool(well.findings(false_alarm_rate)) for well in group) for name, group in groups.items()}
     latest_first = list(reversed(groups))
     chosen, room = set(), MOST_WELLS

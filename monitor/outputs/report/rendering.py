@@ -6,9 +6,9 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from monitor.errors import some
-from monitor.outputs.messages import TITLES
-from monitor.outputs.report import charts, hits, phenotypes, plates, timeline
-from monitor.outputs.report.wells import WORDS
+from monitor.outputs.messages import TITLES, count
+from monitor.outputs.report import charts, hits, phenotypes, plates
+from monitor.outputs.report.wells import RESULTS
 
 
 def render(**values: object) -> str:
@@ -27,23 +27,18 @@ def _page() -> Template:
     environment.filters |= {f.__name__: f for f in (count, clip, dots, number, percent, probability, some, when)}
     environment.globals |= {
         "charts": charts,
-        "ratio": timeline.ratio,
         "FDR": hits.FALSE_DISCOVERY_RATE,
         "LEADS": hits.LEADS,
         "MAP": (phenotypes.WIDTH, phenotypes.HEIGHT),
+        "RESULTS": RESULTS,
         "ROWS": plates.ROWS,
         "TITLES": TITLES,
-        "WORDS": WORDS,
     }
     return environment.get_template("report.html")
 
 
 def number(n: int) -> str:
     return f"{n:,}"
-
-
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def percent(share: float) -> str:

@@ -2,13 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from scipy.special import bdtrc, chdtrc
+from scipy.special import bdtrc, chdtrc, stdtr
 
-from monitor.detection.thresholds import Tail
+from monitor.arrays import Floats
 
-_LOW, _BEYOND_CHANCE = 0.05, 0.001
+LOW, _BEYOND_CHANCE = 0.05, 0.001
+_MOST_INDEPENDENT = 3
+"""Replicates often lie side by side, so more wells of one plate than this count as no more evidence."""
+_LEAST_SPREAD = 0.05
 
 
 def simes(p_values: Sequence[float]) -> float:
@@ -37,18 +42,39 @@ def surprise(p_value: float) -> float:
     return -math.log(max(p_value, 1e-300))
 
 
-def unsteady(controls: Sequence[float]) -> Tail | None:
-    """The distribution of the controls' surprise, if more of them have a low p-value than chance allows.
+def beyond_chance(p_values: Sequence[float]) -> bool:
+    """Whether more of them are low than chance allows.
 
-    >>> unsteady([0.01, 0.3, 0.8, 1.0]) is None
-    True
-    >>> unsteady([1e-5, 1e-6, 1e-7, 1e-8]).p_value(surprise(1e-6)) > 0.5
-    True
+    >>> beyond_chance([0.01, 0.3, 0.8, 1.0]), beyond_chance([1e-5, 1e-6, 1e-7, 1e-8])
+    (False, True)
     """
-    n_low = sum(p < _LOW for p in controls)
-    if not n_low or bdtrc(n_low - 1, len(controls), _LOW) > _BEYOND_CHANCE:
-        return None
-    return Tail.fit(np.array([surprise(p) for p in controls]), len(controls))
+    n_low = sum(p < LOW for p in p_values)
+    return n_low > 0 and bool(bdtrc(n_low - 1, len(p_values), LOW) <= _BEYOND_CHANCE)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """How ordinary wells score on one plate. Scores have a row for each well and a column for each measure."""
+
+    centre: Floats
+    spread: Floats
+    n_wells: float
+
+    @classmethod
+    def of_controls(cls, scores: Floats) -> Self:
+        return cls(scores.mean(axis=0), scores.std(axis=0, ddof=1), len(scores))
+
+    @classmethod
+    def of_majority(cls, scores: Floats) -> Self:
+        """By the median and its absolute deviation, which ignore a minority of hits and are 37% efficient."""
+        centre = np.median(scores, axis=0)
+        return cls(centre, 1.4826 * np.median(np.abs(scores - centre), axis=0), 0.37 * len(scores))
+
+    def p_value(self, scores: Floats) -> float:
+        """The chance that ordinary wells score as high on some measure, by Student's t."""
+        n_wells = min(len(scores), _MOST_INDEPENDENT)
+        error = np.maximum(self.spread, _LEAST_SPREAD) * math.sqrt(1 / n_wells + 1 / self.n_wells)
+        return simes(stdtr(self.n_wells - 1, (self.centre - scores.mean(axis=0)) / error).tolist())
 
 
 def q_values(p_values: Sequence[float]) -> list[float]:

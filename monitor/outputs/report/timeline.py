@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Self
 
 from monitor.events import WindowEvent
 
@@ -20,8 +21,8 @@ class Step:
     cells: dict[str, int] = field(default_factory=dict)
     """By cluster. Cells that fit none are in `n_cells` alone."""
 
-    def take_in(self, peak: WindowEvent, n_windows: int, n_cells: int, cells: Mapping[str, int]) -> "Step":
-        if ratio(peak) > ratio(self.peak):
+    def take_in(self, peak: WindowEvent, n_windows: int, n_cells: int, cells: Mapping[str, int]) -> Self:
+        if peak.ratio > self.peak.ratio:
             self.peak = peak
         self.n_windows += n_windows
         self.n_cells += n_cells
@@ -49,8 +50,3 @@ class Timeline:
                 self.windows_a_step *= 2
             self.steps.append(Step(event, event))
         self.steps[-1].take_in(event, 1, event.n_a, cells)
-
-
-def ratio(event: WindowEvent) -> float:
-    """N_new / N_th: a window fires from 1 up."""
-    return event.n_new / max(event.n_th, 1)

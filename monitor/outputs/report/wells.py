@@ -1,25 +1,16 @@
 """What the windows of one well say together. Where the feed names no wells, each window stands for one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from monitor.events import Finding, WindowEvent
+from monitor.outputs.messages import WORDS
 from monitor.outputs.report.significance import simes
 from monitor.tracking.tally import well_of
 
 Result = Finding | Literal["quiet", "untested"]
-WORDS: dict[Result, str] = {
-    "new_cluster": "new cluster",
-    "bad_data": "bad data",
-    "cell_loss": "few cells",
-    "shift": "shifted",
-    "mix": "unusual mix",
-    "outliers": "outliers",
-    "quiet": "quiet",
-    "untested": "not tested",
-}
-"""A well with several findings is drawn as the first."""
+RESULTS = WORDS | {"quiet": "quiet", "untested": "not tested"}
 LEAST_TO_HOLD = 5
 """Cells of a new cluster in a window. Any well may have a few ordinary cells that resemble it."""
 _OF_THE_INPUT = ("bad_data", "cell_loss")
@@ -68,8 +59,9 @@ class Well:
             self.holds += (cluster,)
 
     @property
-    def p_value(self) -> float | None:
-        return simes(self.p_values) if self.p_values else None
+    def p_value(self) -> float:
+        """For a well that has any."""
+        return simes(self.p_values)
 
     def share(self, cluster: str) -> float:
         return self.new_cells.get(cluster, 0) / max(self.n_cells, 1)
@@ -85,6 +77,14 @@ class Well:
         return sorted(found, key=list(WORDS).index)
 
     def result(self, false_alarm_rate: float) -> Result:
+        """The one word that the well is drawn as."""
         if findings := self.findings(false_alarm_rate):
             return findings[0]
         return "quiet" if self.p_values else "untested"
+
+
+def by_plate(wells: Iterable[Well]) -> dict[str, list[Well]]:
+    plates: dict[str, list[Well]] = {}
+    for well in wells:
+        plates.setdefault(well.plate, []).append(well)
+    return plates

@@ -1,0 +1,45 @@
+"""Plates that differ from the reference as a whole. There, a hit must stand out from the plate's own wells too."""
+
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
+
+import numpy as np
+
+from monitor.arrays import Floats
+from monitor.outputs.report.significance import LOW, Baseline, beyond_chance, surprise
+from monitor.outputs.report.wells import Well, by_plate
+
+LEAST_CONTROLS = 3
+LEAST_WELLS, LEAST_TREATMENTS = 12, 4
+"""A plate with fewer may well hold nothing but hits."""
+
+
+def baselines(wells: Iterable[Well]) -> dict[str, Baseline]:
+    """By plate: of its controls if those differ from the reference, or, lacking any, of all its wells if most do."""
+    found = {}
+    for plate, tested in by_plate(well for well in wells if well.p_values).items():
+        if len(controls := [well for well in tested if well.control]) >= LEAST_CONTROLS:
+            if beyond_chance([well.p_value for well in controls]):
+                found[plate] = Baseline.of_controls(scores(controls))
+        elif _mostly_differ(tested):
+            found[plate] = Baseline.of_majority(scores(tested))
+    return found
+
+
+def scores(wells: Sequence[Well]) -> Floats:
+    """The effect shows a change in most cells, and the p-value one in a few. Logarithms make both roughly normal."""
+    return np.log([(max(well.effect, 0.01), 1 + surprise(well.p_value)) for well in wells])
+
+
+def commonplace(wells: Sequence[Well], unsteady_plates: Container[str]) -> set[str]:
+    """The new clusters that say nothing of a treatment: a control holds them, or most wells of the unsteady plates."""
+    unsteady = [well for well in wells if well.plate in unsteady_plates]
+    holders = Counter(cluster for well in unsteady for cluster in well.holds)
+    in_controls = {cluster for well in wells if well.control for cluster in well.holds}
+    return in_controls | {cluster for cluster, n_wells in holders.items() if n_wells > len(unsteady) / 2}
+
+
+def _mostly_differ(wells: Sequence[Well]) -> bool:
+    low = [well for well in wells if well.p_value < LOW]
+    varied = len({well.treatment or well.id for well in low}) >= LEAST_TREATMENTS
+    return len(wells) >= LEAST_WELLS and len(low) > len(wells) / 2 and varied
