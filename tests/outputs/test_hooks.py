@@ -1,6 +1,8 @@
 import hashlib
 import hmac
+import re
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -12,6 +14,8 @@ from monitor.outputs.hooks import make_hooks, retry_after, send_test_alert
 from monitor.outputs.messages import slack_message
 from tests.outputs.samples import alert, alert_settings
 from tests.support.receiver import Receiver
+
+ALERTS_PAGE = Path(__file__).parents[2] / "docs" / "alerts.md"
 
 
 def test_a_webhook_is_signed_over_its_timestamp_and_body(receiver, monkeypatch):
@@ -29,6 +33,11 @@ def test_a_webhook_is_signed_over_its_timestamp_and_body(receiver, monkeypatch):
     assert request.headers["Idempotency-Key"] == "P1:firing"
     assert request.headers["Authorization"] == "Bearer abc.def"
     assert request.headers["Link"] == f'<{receiver.url}/report#P1>; rel="related"'
+
+    docs = {}
+    exec(re.search(r"```python\n(.*?)```", ALERTS_PAGE.read_text(encoding="utf-8"), re.DOTALL)[1], docs)
+    assert docs["is_genuine"](request.headers, request.body, b"open sesame")
+    assert not docs["is_genuine"](request.headers, request.body + b" ", b"open sesame")
 
 
 def test_an_id_stays_text_in_a_header(receiver):
