@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.net.transport import KafkaTCPTransport
 
 from monitor.config import BadConfig, KafkaSettings, TlsSettings, secret
 from monitor.errors import MonitorError
@@ -40,6 +41,23 @@ logging.getLogger("kafka").addHandler(_causes)
 logging.getLogger("kafka").propagate = False
 
 
+def _receive(transport: Any) -> tuple[bytes, Exception | None]:
+    """Replaces kafka-python's read of a plain socket, which takes 4 kB at a time and has no setting for it.
+
+    After each read it must win the interpreter back from the thread that judges, which costs more than decoding.
+    """
+    try:
+        data = transport._sock.recv(2**20)
+    except BlockingIOError:
+        return b"", None
+    except OSError as error:
+        return b"", errors.KafkaConnectionError(error)
+    return data, None if data else errors.KafkaConnectionError("socket disconnected")
+
+
+KafkaTCPTransport._sock_recv = _receive
+
+
 def consumer(settings: KafkaSettings, **options: Any) -> KafkaConsumer:
     """It commits, skips and creates nothing by itself, and sees only committed transactions."""
     defaults = {
@@ -48,7 +66,7 @@ def consumer(settings: KafkaSettings, **options: Any) -> KafkaConsumer:
         "allow_auto_create_topics": False,
         "isolation_level": "read_committed",
         "fetch_max_wait_ms": 250,
-        "fetch_max_bytes": 32 * 2**20,
+        "fetch_max_bytes": 16 * 2**20,
         "max_partition_fetch_bytes": 8 * 2**20,
         "max_poll_records": 2000,
         "receive_message_max_bytes": 2 * LARGEST_RECORD,

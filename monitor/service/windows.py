@@ -14,7 +14,7 @@ from monitor.cells import Cells, Window, WindowKey
 from monitor.config import WindowSettings
 from monitor.detection.context import Context
 from monitor.service.source import Chunk
-from monitor.tables.roles import window_keys
+from monitor.tables.roles import rows_by_key
 
 REMEMBERED = 2000
 """How many closed wells are remembered, so that their late cells are known to be a continuation."""
@@ -104,7 +104,7 @@ class Windower:
         return Bookmark([pending.span for pending in self.pending()], list(self._recent))
 
     def add(self, chunk: Chunk) -> None:
-        waiting = _rows_by_key(chunk.cells)
+        waiting = rows_by_key(chunk.cells)
         for position, key in chunk.ends:
             if key in waiting:
                 rows = waiting[key]
@@ -162,7 +162,7 @@ class Windower:
 
     def refill(self, chunk: Chunk) -> None:
         """Takes from a chunk that is read for the second time the cells of the bookmark's windows, and no others."""
-        by_key = _rows_by_key(chunk.cells)
+        by_key = rows_by_key(chunk.cells)
         for pending in self.pending():
             if pending.span.key in by_key:
                 rows, (first, last) = by_key[pending.span.key], pending.span.extent[chunk.stream]
@@ -202,11 +202,6 @@ class Windower:
         self._closed.append(pending)
         if remember and key.well is not None:
             self._recent.append(_digest(key))
-
-
-def _rows_by_key(cells: Cells) -> dict[WindowKey, Ints]:
-    keys, index = window_keys(cells) if len(cells) else ([], np.empty(0, int))
-    return dict(zip(keys, np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))), strict=False))
 
 
 def _piece(chunk: Chunk, rows: Ints, lasting: bool) -> Piece:

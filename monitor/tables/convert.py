@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from monitor.cells import Cells
 from monitor.tables.annotations import Annotations
 from monitor.tables.layout import KEY_ROLES, Layout
 from monitor.tables.roles import read_roles
-from monitor.tables.settings import MAX_NAME_LENGTH, BadTable
+from monitor.tables.settings import MAX_NAME_LENGTH, BadTable, ColumnSettings
 from monitor.tables.source import Chunk, Source
 from monitor.tables.values import as_numbers, is_scalar, plain
 
@@ -42,6 +42,14 @@ class Batch:
 class Converter:
     layout: Layout
     annotations: Annotations
+
+    @classmethod
+    def of_keys(cls, layout: Layout) -> Self:
+        """Reads only what the cells' window keys are made of."""
+        needed = *KEY_ROLES, "row", "column", "sample"
+        roles = {role: name for role, name in layout.roles.items() if role in needed}
+        columns = roles.values() or [*layout.features.values(), *layout.metadata][:1]  # rows must still be counted
+        return cls(Layout({}, dict.fromkeys(columns, ""), {}, roles), Annotations(ColumnSettings()))
 
     def read(self, source: Source) -> Iterator[Batch]:
         start = 0

@@ -13,7 +13,7 @@ from monitor.errors import some
 from monitor.tables.annotations import Annotations
 from monitor.tables.convert import Batch, Converter, Rejected
 from monitor.tables.formats import open_table, reading
-from monitor.tables.layout import KEY_ROLES, WITH_UNITS, Layout, lay_out
+from monitor.tables.layout import WITH_UNITS, Layout, lay_out
 from monitor.tables.roles import rows_by_key, window_keys
 from monitor.tables.sampling import sample_wells
 from monitor.tables.settings import BadTable, ColumnSettings
@@ -43,10 +43,7 @@ def last_rows(path: Path, settings: ColumnSettings, features: Sequence[str] | No
     last: dict[WindowKey, int] = {}
     with reading(path):
         source = open_table(Path(path), settings.encoding)
-        layout = lay_out(source, settings, features)
-        roles = {role: name for role, name in layout.roles.items() if role in (*KEY_ROLES, "row", "column", "sample")}
-        keys_only = Layout({}, dict.fromkeys(roles.values() or source.names[:1], ""), {}, roles)
-        for batch in Converter(keys_only, Annotations(ColumnSettings())).read(source):
+        for batch in Converter.of_keys(lay_out(source, settings, features)).read(source):
             last |= {key: int(batch.rows[rows[-1]]) for key, rows in rows_by_key(batch.cells).items()}
     return last
 

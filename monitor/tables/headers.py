@@ -92,6 +92,8 @@ def _names_objects(first: list[str], second: list[str]) -> bool:
 
 def _has_decimal_comma(values: set[str], separator: str) -> bool:
     """Values such as 1,234 and 1.234 prove nothing, so without others the separator decides."""
+    if separator != ";" and "," not in "".join(values):
+        return False
     decimals = [value for value in values if _DECIMAL.fullmatch(value)]
     telling = [value for value in decimals if not _MAYBE_THOUSANDS.fullmatch(value)]
     return sum("," in value for value in telling) * 2 > len(telling) if telling else separator == ";"

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -28,15 +29,10 @@ class Shape:
 
     def parse(self, payload: bytes) -> list[Row] | None:
         """The fast way. Gives None unless all the payload's cells are sound and of this shape."""
-        strict = payload.replace(b"NaN", b"null")
-        try:
-            cells = self._parser.decode(strict) if self._parser else None
-        except (ValueError, RecursionError):
-            return None
-        if cells is None:
-            return None
-        rows = [msgspec.structs.astuple(cell) for cell in (cells if isinstance(cells, list) else [cells])]
-        if len(strict) > len(payload) and any("null" in str(v) for row in rows for v in row[len(self._features) :]):
+        if (rows := self._parse_strict(payload)) or b"NaN" not in payload:
+            return rows
+        rows = self._parse_strict(payload.replace(b"NaN", b"null"))
+        if rows and any("null" in str(value) for row in rows for value in row[len(self._features) :]):
             return None  # the NaN may have been part of a text
         return rows
 
@@ -53,9 +49,19 @@ class Shape:
 
     def convert(self, rows: list[Row]) -> Batch:
         n = len(self._features)
-        x = as_float32(np.array([row[:n] for row in rows], np.float64).reshape(len(rows), n))
+        values = chain.from_iterable(row[:n] for row in rows)
+        x = as_float32(np.fromiter(values, np.float64, len(rows) * n).reshape(len(rows), n))
         metadata = [_column([row[place] for row in rows]) for place in range(n, n + len(self._metadata))]
         return self._converter.assemble(x, metadata, {})
+
+    def _parse_strict(self, payload: bytes) -> list[Row] | None:
+        if not self._parser:
+            return None
+        try:
+            cells = self._parser.decode(payload)
+        except (ValueError, RecursionError):
+            return None
+        return [msgspec.structs.astuple(cell) for cell in (cells if isinstance(cells, list) else [cells])]
 
     @cached_property
     def _parser(self) -> msgspec.json.Decoder[Any] | None:

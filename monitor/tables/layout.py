@@ -18,6 +18,7 @@ from monitor.tables.values import is_number, is_scalar, trimmed
 Content = Literal["numbers", "units", "text", "empty", "nested"]
 KEY_ROLES = ("feed", "plate", "well", "timepoint")
 
+_COPY, _UNNAMED = re.compile(r"(.+) \(\d+\)"), re.compile(r"Unnamed: [1-9]\d*")
 _ENOUGH_VALUES = 200
 # Looser than a number, so that 1,234.5 gets its row rejected by name instead of turning a measurement into text.
 # Zero-padded digits are a code.
@@ -48,9 +49,9 @@ def lay_out(
     names = [name for name in source.names if name not in dropped]
     roles, reasons = map(dict, recognise(tuple(names)))
     for name in names:
-        if (copy := re.fullmatch(r"(.+) \(\d+\)", name)) and copy[1] in reasons:
+        if (copy := _COPY.fullmatch(name)) and copy[1] in reasons:
             dropped[name] = "repeats an earlier column"
-        elif re.fullmatch(r"Unnamed: [1-9]\d*", name):
+        elif _UNNAMED.fullmatch(name):
             dropped[name] = "has no name"
 
     if features is None:

@@ -5,7 +5,7 @@ import struct
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, groupby
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,14 +14,13 @@ import pyarrow as pa
 from monitor.arrays import Ints
 from monitor.cells import Cells, WindowKey
 from monitor.tables.annotations import Annotations
-from monitor.tables.convert import Batch, Converter, Rejected, to_matrix
+from monitor.tables.convert import Batch, Converter, Rejected
 from monitor.tables.ipc import can_repeat, check_text_size, is_arrow, read_ipc
 from monitor.tables.json_cells import Shape, example_table
 from monitor.tables.layout import lay_out
 from monitor.tables.roles import window_keys
 from monitor.tables.settings import MAX_MESSAGE_BYTES, MAX_MESSAGE_CELLS, BadTable, ColumnSettings
-from monitor.tables.source import column_names, in_memory
-from monitor.tables.values import plain
+from monitor.tables.source import Chunk, column_names, in_memory
 
 END = "end_of_well"
 _UNREADABLE = (BadTable, ValueError, OSError, OverflowError, RecursionError, struct.error, pa.ArrowException)
@@ -56,12 +55,8 @@ class _Schema:
     repeating: list[int]
 
     def convert(self, tables: list[pa.RecordBatch]) -> Batch:
-        n = len(self.converter.layout.features)
-        matrices, faults = zip(*(to_matrix(table.select(self.places[:n])) for table in tables), strict=True)
-        starts = accumulate(map(len, tables), initial=0)
-        reasons = {start + row: why for start, found in zip(starts, faults, strict=False) for row, why in found.items()}
-        metadata = [pa.concat_arrays([plain(table.column(place)) for table in tables]) for place in self.places[n:]]
-        return self.converter.assemble(np.concatenate(matrices) if len(tables) > 1 else matrices[0], metadata, reasons)
+        table = pa.concat_batches(tables) if len(tables) > 1 else tables[0]
+        return self.converter.convert(Chunk(table.select(self.places)))
 
 
 class _Piece(NamedTuple):
@@ -173,7 +168,8 @@ class Decoder:
     def _end_key(self, marker: dict[str, Any]) -> WindowKey:
         """A marker names its well by the same columns as a cell does."""
         if (names := tuple(marker)) not in self._markers:
-            _remember(self._markers, names, Shape(names, self._converter(example_table(marker), ())))
+            layout = lay_out(in_memory(example_table(marker)), self._settings, ())
+            _remember(self._markers, names, Shape(names, Converter.of_keys(layout)))
         shape = self._markers[names]
         keys, _ = window_keys(shape.convert([shape.row(marker)]).cells)
         if not keys:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -13,6 +13,8 @@ from monitor.tables.settings import MAX_COLUMNS, BadTable
 
 _CHUNK_VALUES = 2**23
 _CHUNK_ROWS = 2**16
+_WHOLE_GROUP_ROWS = 2**19
+"""Streaming holds about 3 MB for each column of a Parquet file. A row group of up to this size takes no more whole."""
 
 
 class Chunk(NamedTuple):
@@ -68,14 +70,24 @@ def parquet(path: Path) -> Source:
     names = column_names(written)
     places = {name: place for place, name in enumerate(names)}
     by_name = len(set(written)) == len(written)
+    largest_group = max((metadata.row_group(n).num_rows for n in range(metadata.num_row_groups)), default=0)
 
     def read(measurements: Sequence[str], others: Sequence[str]) -> Iterator[Chunk]:
         wanted = [places[name] for name in (*measurements, *others)]
         columns = [written[place] for place in wanted] if by_name else None
         n_rows = min(_CHUNK_ROWS, _CHUNK_VALUES // max(len(wanted), 1))
-        # A small buffer for each column keeps a row group, which may be of any size, from being read whole.
         with pq.ParquetFile(path, metadata=metadata, pre_buffer=False, buffer_size=2**16) as file:
-            for table in file.iter_batches(n_rows, columns=columns, use_threads=pa.cpu_count() > 1):
-                yield Chunk(table.select(columns or wanted))
+            if columns and n_rows < largest_group <= _WHOLE_GROUP_ROWS:
+                for group in range(metadata.num_row_groups):
+                    yield from _read_group(file, group, columns, n_rows)
+            else:
+                for table in file.iter_batches(n_rows, columns=columns, use_threads=False):
+                    yield Chunk(table.select(columns or wanted))
 
     return Source(names, read)
+
+
+def _read_group(file: Any, group: int, names: list[str], n_rows: int) -> Iterator[Chunk]:
+    """A column at a time, so that its pages are decoded while they are in the cache."""
+    columns = [file.read_row_group(group, [name], use_threads=False)[name] for name in names]
+    yield from map(Chunk, pa.table(columns, names).to_batches(n_rows))

@@ -51,10 +51,15 @@ def as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_integer(column.type):
         return column.cast(pa.string())
     coded = column.dictionary_encode()
-    names = pc.replace_substring_regex(trimmed(coded.dictionary), r"^(-?\d+)\.0$", r"\1")
-    if pc.string_is_ascii(names).false_count:  # macOS writes an accent as a character of its own
-        names = pa.array([name and unicodedata.normalize("NFC", name) for name in names.to_pylist()], pa.string())
-    return names.take(coded.indices)
+    return pa.array(map(_spell_name, coded.dictionary.cast(pa.string()).to_pylist()), pa.string()).take(coded.indices)
+
+
+def _spell_name(text: str | None) -> str | None:
+    if text is None or (text := text.strip()) in MISSING:
+        return None
+    if text.endswith(".0") and text[:-2].removeprefix("-").isdecimal():
+        return text[:-2]
+    return unicodedata.normalize("NFC", text)  # macOS writes an accent as a character of its own
 
 
 def as_numbers(column: pa.Array) -> tuple[pa.Array, dict[int, str]]:
