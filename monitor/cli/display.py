@@ -11,20 +11,13 @@ import typer
 
 from monitor.errors import some
 from monitor.events import Alert, Event, ModelEvent, Notice, Rejected, WindowEvent
+from monitor.outputs.messages import WORDS, count
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 MOST_REJECTIONS = 10
 """Of those that come together. The history has them all."""
-WORDS = {
-    "new_cluster": "new cluster",
-    "mix": "unusual mix",
-    "shift": "shifted",
-    "outliers": "outliers",
-    "cell_loss": "few cells",
-    "bad_data": "bad data",
-}
 
 
 class Printer:
@@ -90,10 +83,6 @@ def plain(text: str) -> str:
     A01\\x1b[2J
     """
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def when(event: Event) -> str:

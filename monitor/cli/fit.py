@@ -51,8 +51,9 @@ def fit_state(files: Sequence[Path], folder: Path, config: "Config") -> "Model":
 
 
 def describe(model: "Model") -> None:
-    from monitor.cli.display import count, plain
+    from monitor.cli.display import plain
     from monitor.cli.look import show_clusters
+    from monitor.outputs.messages import count
 
     quality = model.quality
     origin = [count(n, noun) for n, noun in ((quality.n_wells, "well"), (quality.n_plates, "plate")) if n]

@@ -21,8 +21,9 @@ def publish(
     """Send tables to the Kafka topic."""
     from msgspec.structs import replace
 
-    from monitor.cli.display import Printer, count, progress
+    from monitor.cli.display import Printer, progress
     from monitor.config import KafkaSettings, load
+    from monitor.outputs.messages import count
     from monitor.service import publishing
 
     settings = load(config)

@@ -1,17 +1,4 @@
-import os
-
 import pytest
-
-from tests.support.broker import Broker, missing
-from tests.support.fixtures import new_state, screen, state  # noqa: F401
-
-
-@pytest.fixture(scope="session")
-def broker(tmp_path_factory):
-    if reason := missing():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-    with Broker(tmp_path_factory.mktemp("kafka")) as running:
-        yield running
 
 
 @pytest.fixture

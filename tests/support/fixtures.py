@@ -1,4 +1,4 @@
-"""Fixtures that the tests of the service and of the command line share."""
+"""A simulated screen, and state folders fitted on it."""
 
 import shutil
 
