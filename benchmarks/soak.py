@@ -39,9 +39,7 @@ def main() -> None:
             for n in range(n_wells):
                 new = {UNKNOWN[n * len(UNKNOWN) // n_wells]: 0.1} if n % 101 == 100 else None
                 well = screen.well(f"P{n // len(WELLS)}", WELLS[n % len(WELLS)], WELL_CELLS, new)
-                sent = screens.produce(producer, topic, well)
-                if n % 20 == 0:
-                    sent.get(60)
+                screens.produce(producer, topic, screens.messages(well))
 
         peaks: dict[int, list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
         kafka = {"bootstrap_servers": broker.address, "topic": topic}

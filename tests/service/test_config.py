@@ -1,10 +1,13 @@
+import re
 from pathlib import Path
+from typing import get_args, get_type_hints
 
 import pytest
 
 from monitor.config import BadConfig, Config, load
 
-EXAMPLES = sorted((Path(__file__).parents[2] / "config").glob("*.yaml"))
+ROOT = Path(__file__).parents[2]
+EXAMPLES = sorted((ROOT / "config").glob("*.yaml"))
 KAFKA = "kafka:\n  bootstrap_servers: broker:9092\n  topic: cells\n"
 
 
@@ -21,6 +24,13 @@ def read(tmp_path):
 def test_each_example_loads_and_names_a_source(path):
     config = load(path)
     assert config.kafka or config.folder
+
+
+@pytest.mark.parametrize("section", ["folder", "kafka", "windows", "detection", "learning", "history"])
+def test_the_manual_lists_exactly_the_keys_of_each_section(section):
+    text = (ROOT / "docs" / "configuration.md").read_text().split(f"## `{section}`")[1].split("\n## ")[0]
+    kind = get_type_hints(Config)[section]
+    assert re.findall(r"(?m)^\| `(\w+)`", text) == list((get_args(kind) or [kind])[0].__struct_fields__)
 
 
 @pytest.mark.parametrize("text", ["", "# nothing\n", "windows:\nalerts:\n"])

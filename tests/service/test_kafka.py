@@ -13,16 +13,7 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from tests.support import crashes, screens
 from tests.support.broker import PASSWORD, USER
-from tests.support.command import (
-    Service,
-    command,
-    json_lines,
-    of_kind,
-    refusal,
-    stored,
-    stored_cells,
-    write_config,
-)
+from tests.support.command import Service, command, json_lines, of_kind, refusal, stored, stored_cells, write_config
 from tests.support.receiver import Receiver
 from tests.support.screens import WELL_CELLS
 

@@ -9,16 +9,7 @@ import pytest
 from monitor.state import records
 from monitor.state.store import FILE, Store
 from tests.support import screens
-from tests.support.command import (
-    Service,
-    command,
-    json_lines,
-    of_kind,
-    refusal,
-    stored,
-    stored_cells,
-    write_config,
-)
+from tests.support.command import Service, command, json_lines, of_kind, refusal, stored, stored_cells, write_config
 
 LEARNING = {"every_windows": 100}
 

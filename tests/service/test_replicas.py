@@ -76,7 +76,7 @@ def test_a_single_process_becomes_a_group_with_its_history_and_open_windows(brok
     topic, state, well = broker.topic(), new_state("state"), screen.well("P1", "A02", WELL_CELLS)
     kafka = {"bootstrap_servers": broker.address, "topic": topic, "group": topic}
     crashes.trickle(broker, topic, screens.plate(screen, "P1", 1), seconds=0)
-    *cells, end = crashes.messages(well)
+    *cells, end = screens.messages(well, 60)
     crashes.send(broker, topic, [cells[:2]])
     with Service(state, kafka=kafka) as service:
         service.until(lambda: service.metric("accepted_cells_total") == WELL_CELLS + 120)

@@ -9,23 +9,11 @@ from contextlib import ExitStack, closing, suppress
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
-from monitor.cells import WindowKey
-from monitor.tables.files import to_cells
-from monitor.tables.publishing import encode_cells, end_marker
-from monitor.tables.settings import ColumnSettings
 from tests.support.command import Service, of_kind, stored, stored_cells
 from tests.support.receiver import Receiver
-from tests.support.screens import WELL_CELLS
+from tests.support.screens import WELL_CELLS, messages
 
 ABREAST = 6
-
-
-def messages(well):
-    """A well as five messages and an end marker."""
-    cells = to_cells(well, ColumnSettings())
-    key = WindowKey(plate=cells.roles["plate"][0].as_py(), well=cells.roles["well"][0].as_py())
-    parts = (cells.take(slice(row, row + 60)) for row in range(0, WELL_CELLS, 60))
-    return [*(message for part in parts for message in encode_cells(part, key)), end_marker(cells, key)]
 
 
 def send(broker, topic, turns, seconds=0, spread=False):
@@ -40,7 +28,7 @@ def send(broker, topic, turns, seconds=0, spread=False):
 
 def trickle(broker, topic, feed, seconds, spread=False):
     """Sends six wells at a time, turn by turn, so that windows are open at any moment."""
-    wells = [messages(feed[start : start + WELL_CELLS]) for start in range(0, feed.num_rows, WELL_CELLS)]
+    wells = [messages(feed[start : start + WELL_CELLS], 60) for start in range(0, feed.num_rows, WELL_CELLS)]
     turns = [turn for n in range(0, len(wells), ABREAST) for turn in zip(*wells[n : n + ABREAST], strict=True)]
     send(broker, topic, turns, seconds, spread)
 

@@ -38,9 +38,15 @@ def interleaved(table, depth, seed=0):
     return table.take(np.argsort(rows + np.random.default_rng(seed).uniform(0, depth, len(rows))))
 
 
-def produce(producer, topic, well):
-    """Sends a table of one well as `publish` would, and returns the future of its last message."""
+def messages(well, most_cells=10_000):
+    """A table of one well as `publish` would send it: its cells, and then its end marker."""
     cells = to_cells(well, ColumnSettings())
     (key,), _ = window_keys(cells)
-    messages = [*encode_cells(cells, key), end_marker(cells, key)]
-    return [producer.send(topic, message.payload, message.key) for message in messages][-1]
+    parts = (cells.take(slice(row, row + most_cells)) for row in range(0, len(cells), most_cells))
+    return [*(message for part in parts for message in encode_cells(part, key)), end_marker(cells, key)]
+
+
+def produce(producer, topic, messages):
+    """Returns once Kafka has them."""
+    for sent in [producer.send(topic, message.payload, message.key) for message in messages]:
+        sent.get(60)

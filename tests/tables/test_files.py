@@ -172,6 +172,16 @@ def test_parquet_of_many_types(tmp_path):
     assert cells.roles["label"].to_pylist() == ["3", None]
 
 
+@pytest.mark.parametrize("group_rows", [1000, 100_000, 600_000])
+def test_parquet_gives_the_same_cells_whatever_the_size_of_its_row_groups(tmp_path, group_rows):
+    area = np.arange(600_001, dtype=np.float32)
+    table = pa.table({"Metadata_Plate": (area // 7000).astype(int), "Area": area, "Mean.DNA": -area})
+    pq.write_table(table, tmp_path / "a.parquet", row_group_size=group_rows)
+    cells, _ = read(tmp_path / "a.parquet")
+    np.testing.assert_array_equal(cells.x, np.column_stack([area, -area]))
+    assert cells.metadata["Metadata_Plate"].equals(table["Metadata_Plate"].combine_chunks())
+
+
 def test_frames():
     frame = pd.DataFrame({"a": [1.5, "2", None], 7: [1, 2, 3], "label": pd.array([1, None, 2], "Int64")})
     cells = to_cells(frame, DEFAULT)

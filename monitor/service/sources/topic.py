@@ -160,7 +160,8 @@ class WholeTopic(Source):
         self._partitions.close()
 
     def _readings(self) -> Iterator[Reading]:
-        partitions, consumer, committed = self._partitions, self._partitions.consumer, {}
+        partitions, consumer = self._partitions, self._partitions.consumer
+        committed: dict[TopicPartition, OffsetAndMetadata] = {}
         while True:
             readings, added = partitions.poll().values(), 0
             if partitions.up and consumer.highwater(TopicPartition(self._topic, 0)) is not None:
