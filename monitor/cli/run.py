@@ -54,17 +54,17 @@ def replay_files(
 ) -> None:
     from monitor.cli.display import progress
     from monitor.service import start
-    from monitor.service.sources.files import Tally
+    from monitor.service.sources.files import RowCount
 
-    tally = Tally()
+    count = RowCount()
     with progress(as_json) as bars:
         bar = bars.add_task("Judging and learning", total=None)
 
         def report(events: Sequence["Event"]) -> None:
             show(events)
-            bars.update(bar, completed=tally.rows, total=tally.total)
+            bars.update(bar, completed=count.rows, total=count.total)
 
-        start.replay(files, state, config, report, stop, tally)
+        start.replay(files, state, config, report, stop, count)
 
 
 def stop_on_signal() -> threading.Event:

@@ -51,7 +51,7 @@ def scan(
             show(events)
             if results:
                 results.add(events)
-            bars.update(bar, completed=reader.tally.rows, total=reader.tally.total)
+            bars.update(bar, completed=reader.count.rows, total=reader.count.total)
     show.summary()
     if results:
         save(results, report, hits)

@@ -13,6 +13,7 @@ from monitor.detection.model import Model
 from monitor.service.windows import Bookmark, Piece, Windower
 from monitor.state.codec import encode
 from monitor.state.store import LOCAL, Changes, Store
+from monitor.tables.ipc import write_ipc
 
 BOOKMARK, _CELLS = "bookmark", LOCAL + "cells/"
 
@@ -57,7 +58,4 @@ class Spool:
 
 
 def _pack(window: str, cells: Cells) -> bytes:
-    roles, sink = pa.table(cells.roles), pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, roles.schema) as writer:
-        writer.write_table(roles)
-    return encode(_Saved(window, cells.x, sink.getvalue().to_pybytes()))
+    return encode(_Saved(window, cells.x, write_ipc(pa.record_batch(cells.roles))))

@@ -17,7 +17,7 @@ from monitor.outputs.server import serve
 from monitor.service import loop
 from monitor.service.outlets import Outlets
 from monitor.service.source import Source
-from monitor.service.sources.files import Reader, Tally
+from monitor.service.sources.files import Reader, RowCount
 from monitor.service.sources.ledger import Ledger
 from monitor.state import records
 from monitor.state.outbox import Outbox
@@ -49,10 +49,10 @@ def run(folder: Path, config: Config, show: Show, stop: Flag) -> None:
                 loop.run(source, store, config, outlets, stop, live=True)
 
 
-def replay(paths: Sequence[Path], folder: Path, config: Config, show: Show, stop: Flag, tally: Tally) -> None:
+def replay(paths: Sequence[Path], folder: Path, config: Config, show: Show, stop: Flag, count: RowCount) -> None:
     """The service on what has not yet been read of these files."""
     with _owned(folder, config, show, listen=config.metrics.port is not None, replica=False) as (store, outlets):
-        reader = Reader(config.columns, records.model(store).features, Ledger(store), tally)
+        reader = Reader(config.columns, records.model(store).features, Ledger(store), count)
         with closing(Source(reader.read_all(paths))) as source:
             loop.run(source, store, config, outlets, stop, live=False)
 

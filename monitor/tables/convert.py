@@ -12,13 +12,13 @@ from monitor.arrays import Floats, Ints
 from monitor.cells import Cells
 from monitor.tables.annotations import Annotations
 from monitor.tables.layout import KEY_ROLES, Layout
+from monitor.tables.raw import RawRows, RawTable
 from monitor.tables.roles import read_roles
 from monitor.tables.settings import MAX_NAME_LENGTH, BadTable, ColumnSettings
-from monitor.tables.source import Chunk, Source
 from monitor.tables.values import as_numbers, is_scalar, plain
 
 
-class Rejected(NamedTuple):
+class Unreadable(NamedTuple):
     """Input that was set aside."""
 
     at: int
@@ -31,7 +31,7 @@ class Batch:
     """Consecutive rows of a source. Each is either among the cells or rejected."""
 
     cells: Cells
-    rejected: list[Rejected]
+    rejected: list[Unreadable]
     rows: Ints
     """Each cell's data row in the source, counted from 0."""
     end: int
@@ -51,14 +51,14 @@ class Converter:
         columns = roles.values() or [*layout.features.values(), *layout.metadata][:1]  # rows must still be counted
         return cls(Layout({}, dict.fromkeys(columns, ""), {}, roles), Annotations(ColumnSettings()))
 
-    def read(self, source: Source) -> Iterator[Batch]:
+    def read(self, source: RawTable) -> Iterator[Batch]:
         start = 0
         for chunk in source.read(list(self.layout.features.values()), list(self.layout.metadata)):
             if len(chunk.table):
                 yield self.convert(chunk, start)
                 start += len(chunk.table)
 
-    def convert(self, chunk: Chunk, start: int = 0) -> Batch:
+    def convert(self, chunk: RawRows, start: int = 0) -> Batch:
         """Takes the layout's features and then its metadata, as columns in that order."""
         n_features = len(self.layout.features)
         x, faults = to_matrix(chunk.table.select(range(n_features)))
@@ -75,7 +75,7 @@ class Converter:
             faults |= dict.fromkeys(too_long, f"the name of its well or plate is over {MAX_NAME_LENGTH} characters")
         cells = self.annotations.annotate(Cells(tuple(self.layout.features), x, roles, metadata))
         rows = np.delete(np.arange(len(x)), list(faults))
-        rejected = [Rejected(start + row, reason) for row, reason in sorted(faults.items())]
+        rejected = [Unreadable(start + row, reason) for row, reason in sorted(faults.items())]
         return Batch(cells.take(rows) if faults else cells, rejected, start + rows, start + len(x))
 
 

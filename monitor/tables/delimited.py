@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from monitor.tables.headers import HEAD_LINES, TextFormat, find_format
+from monitor.tables.raw import RawRows, RawTable
 from monitor.tables.settings import BadTable
-from monitor.tables.source import Chunk, Source
 from monitor.tables.values import MISSING
 
 _BLOCK = 2**23  # characters; also the longest line
@@ -23,7 +23,7 @@ _WITH_COMMA = r"^\s*([+\x{2212}-]?\d*),(\d+(?:[eE][+-]?\d+)?)\s*$"
 _SUMMARIES = {"total", "totals", "sum", "average", "mean", "sd", "min", "max"}
 
 
-def delimited(path: Path, encoding: str) -> Source:
+def delimited(path: Path, encoding: str) -> RawTable:
     def open_text() -> TextIO:
         return (
             gzip.open(path, "rt", encoding=encoding) if path.suffix.lower() == ".gz" else path.open(encoding=encoding)
@@ -32,7 +32,7 @@ def delimited(path: Path, encoding: str) -> Source:
     with open_text() as file:
         form = find_format(list(islice(iter(lambda: file.readline(_BLOCK), ""), HEAD_LINES)))
 
-    def read(measurements: Sequence[str], others: Sequence[str]) -> Iterator[Chunk]:
+    def read(measurements: Sequence[str], others: Sequence[str]) -> Iterator[RawRows]:
         types = dict.fromkeys(measurements, pa.float64()) | dict.fromkeys(others, pa.string())
         written = {name: kind for name, kind in types.items() if name not in form.constants}
         with open_text() as file:
@@ -47,9 +47,9 @@ def delimited(path: Path, encoding: str) -> Source:
                     table = pa.record_batch([_with_points(column) for column in table.columns], table.schema.names)
                 for name, value in form.constants.items():
                     table = table.append_column(name, pa.repeat(value, len(table)))
-                yield Chunk(table.select(list(types)), faults)
+                yield RawRows(table.select(list(types)), faults)
 
-    return Source([*form.names, *form.constants], read)
+    return RawTable([*form.names, *form.constants], read)
 
 
 def _n_summary_rows(block: str, separator: str) -> int:
@@ -77,7 +77,7 @@ def _blocks(file: TextIO) -> Iterator[str]:
         yield "".join(lines)
 
 
-def _parse_regular(block: str, form: TextFormat, types: dict[str, pa.DataType]) -> Chunk | None:
+def _parse_regular(block: str, form: TextFormat, types: dict[str, pa.DataType]) -> RawRows | None:
     """The fast way. Gives None unless every line is a whole row of cells, with numbers where they belong."""
     odd_line = f'[{form.separator}" ]+\n|#|"?{re.escape(form.header[0])}"?[{form.separator}]"?'
     odd_line += re.escape("".join(form.header[1:2]))
@@ -97,10 +97,10 @@ def _parse_regular(block: str, form: TextFormat, types: dict[str, pa.DataType]) 
         )
     except pa.ArrowInvalid:
         return None
-    return Chunk(pa.concat_batches(table.to_batches())) if len(table) else None
+    return RawRows(pa.concat_batches(table.to_batches())) if len(table) else None
 
 
-def _parse_irregular(block: str, form: TextFormat, types: dict[str, pa.DataType]) -> Chunk:
+def _parse_irregular(block: str, form: TextFormat, types: dict[str, pa.DataType]) -> RawRows:
     """Reads row by row, as text. Skips empty rows, comments and repeats of the header."""
     width = len(form.names)
     named = max(place for place, name in enumerate(form.header) if name.strip()) + 1
@@ -123,4 +123,4 @@ def _parse_irregular(block: str, form: TextFormat, types: dict[str, pa.DataType]
         raise BadTable("its last row is cut off; copy or export the file again")
     columns = list(zip(*rows, strict=False)) or [()] * width
     names = list(types) or form.names[:1]
-    return Chunk(pa.record_batch([pa.array(columns[places[name]], pa.string()) for name in names], names), faults)
+    return RawRows(pa.record_batch([pa.array(columns[places[name]], pa.string()) for name in names], names), faults)

@@ -11,15 +11,13 @@ import pyarrow as pa
 from monitor.cells import Cells, WindowKey
 from monitor.errors import some
 from monitor.tables.annotations import Annotations
-from monitor.tables.convert import Batch, Converter, Rejected
+from monitor.tables.convert import Batch, Converter, Unreadable
 from monitor.tables.formats import open_table, reading
 from monitor.tables.layout import WITH_UNITS, Layout, lay_out
+from monitor.tables.raw import RawTable, in_memory
 from monitor.tables.roles import rows_by_key, window_keys
 from monitor.tables.sampling import sample_wells
 from monitor.tables.settings import BadTable, ColumnSettings
-from monitor.tables.source import Source, in_memory
-
-__all__ = ["Batch", "Inspection", "Rejected", "inspect", "last_rows", "read_cells", "read_reference", "to_cells"]
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +98,7 @@ class Inspection:
     n_labelled: int = 0
     n_controls: int = 0
     n_rejected: int = 0
-    first_rejected: tuple[Rejected, ...] = ()
+    first_rejected: tuple[Unreadable, ...] = ()
 
 
 def inspect(path: Path, settings: ColumnSettings) -> Inspection:
@@ -126,7 +124,7 @@ def inspect(path: Path, settings: ColumnSettings) -> Inspection:
 
 
 def _with_features(
-    source: Source, settings: ColumnSettings, features: Sequence[str] | None, keep_empty: bool = False
+    source: RawTable, settings: ColumnSettings, features: Sequence[str] | None, keep_empty: bool = False
 ) -> Layout:
     layout = lay_out(source, settings, features, keep_empty)
     if features is None and not layout.features:

@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from monitor.tables.delimited import delimited
 from monitor.tables.objects import object_tables
+from monitor.tables.raw import RawTable, parquet
 from monitor.tables.settings import BadTable
-from monitor.tables.source import Source, parquet
 
 _CELLPROFILER = re.compile(r"(^|_)(Image|Cells|Nuclei)\.")
 
@@ -26,7 +26,7 @@ def is_table(path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".txt", ".parquet", ".pq"))
 
 
-def open_table(path: Path, encoding: str) -> Source:
+def open_table(path: Path, encoding: str) -> RawTable:
     """Call it, and read from what it returns, inside `reading`."""
     if path.is_dir():
         return object_tables(path, encoding)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from monitor.tables.names import words
+from monitor.tables.raw import column_names
 from monitor.tables.settings import BadTable
-from monitor.tables.source import column_names
 
 HEAD_LINES = 60
 _SEPARATORS = "\t;|,"  # a comma comes last because it may be a decimal mark

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from monitor.tables.convert import Batch, Converter, as_float32, not_a_number
+from monitor.tables.raw import column_names
 from monitor.tables.settings import BadTable
-from monitor.tables.source import column_names
 from monitor.tables.values import as_numbers
 
 Row = tuple[Any, ...]

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from monitor.errors import some
 from monitor.tables.names import ROLES, recognise
+from monitor.tables.raw import RawTable
 from monitor.tables.settings import MAX_FEATURES, BadTable, ColumnSettings
-from monitor.tables.source import Source
 from monitor.tables.values import is_number, is_scalar, trimmed
 
 Content = Literal["numbers", "units", "text", "empty", "nested"]
@@ -39,7 +39,7 @@ class Layout:
 
 
 def lay_out(
-    source: Source, settings: ColumnSettings, features: Sequence[str] | None = None, keep_empty: bool = False
+    source: RawTable, settings: ColumnSettings, features: Sequence[str] | None = None, keep_empty: bool = False
 ) -> Layout:
     """With `features`, exactly those are the features. Else they are found, which reads the start of the table.
 
@@ -134,7 +134,7 @@ def _overruled_roles(settings: ColumnSettings, names: Sequence[str], strict: boo
     return overruled
 
 
-def _survey(source: Source, names: Sequence[str], to_the_end: bool) -> dict[str, Content]:
+def _survey(source: RawTable, names: Sequence[str], to_the_end: bool) -> dict[str, Content]:
     """What each column mostly holds, by its first values. Columns that start empty may be followed to the end."""
     found: dict[str, Content] = dict.fromkeys(names, "empty")
     pending = list(names)

@@ -14,13 +14,13 @@ import pyarrow as pa
 from monitor.arrays import Ints
 from monitor.cells import Cells, WindowKey
 from monitor.tables.annotations import Annotations
-from monitor.tables.convert import Batch, Converter, Rejected
+from monitor.tables.convert import Batch, Converter, Unreadable
 from monitor.tables.ipc import can_repeat, check_text_size, is_arrow, read_ipc
 from monitor.tables.json_cells import Shape, example_table
 from monitor.tables.layout import lay_out
+from monitor.tables.raw import RawRows, column_names, in_memory
 from monitor.tables.roles import window_keys
 from monitor.tables.settings import MAX_MESSAGE_BYTES, MAX_MESSAGE_CELLS, BadTable, ColumnSettings
-from monitor.tables.source import Chunk, column_names, in_memory
 
 END = "end_of_well"
 _UNREADABLE = (BadTable, ValueError, OSError, OverflowError, RecursionError, struct.error, pa.ArrowException)
@@ -42,7 +42,7 @@ class Decoded:
     messages: Ints
     """The index of each cell's message."""
     ends: list[End]
-    rejected: list[Rejected]
+    rejected: list[Unreadable]
     """One for each unreadable message, and one for each unreadable cell of the others."""
 
 
@@ -56,7 +56,7 @@ class _Schema:
 
     def convert(self, tables: list[pa.RecordBatch]) -> Batch:
         table = pa.concat_batches(tables) if len(tables) > 1 else tables[0]
-        return self.converter.convert(Chunk(table.select(self.places)))
+        return self.converter.convert(RawRows(table.select(self.places)))
 
 
 class _Piece(NamedTuple):
@@ -71,7 +71,7 @@ class _Piece(NamedTuple):
 class _Parsed:
     pieces: list[_Piece] = field(default_factory=list)
     ends: list[End] = field(default_factory=list)
-    rejected: list[Rejected] = field(default_factory=list)
+    rejected: list[Unreadable] = field(default_factory=list)
 
 
 class Decoder:
@@ -93,7 +93,7 @@ class Decoder:
             try:
                 self._parse(at, payload, parsed)
             except _UNREADABLE as error:
-                parsed.rejected.append(Rejected(at, _reason(error)))
+                parsed.rejected.append(Unreadable(at, _reason(error)))
         runs = (list(run) for _, run in groupby(parsed.pieces, lambda piece: piece.reader))
         parts = [part for run in runs for part in _convert(run, parsed.rejected)]
         parts = parts or [(Cells(self._features, np.empty((0, len(self._features)), np.float32)), np.empty(0, int))]
@@ -129,7 +129,7 @@ class Decoder:
                 shape = self._shape(cell)
                 parsed.pieces.append(_Piece(at, shape, [shape.row(cell)]))
             except _UNREADABLE as error:
-                parsed.rejected.append(Rejected(at, _reason(error)))
+                parsed.rejected.append(Unreadable(at, _reason(error)))
 
     def _converter(self, example: pa.RecordBatch, features: Sequence[str]) -> Converter:
         return Converter(lay_out(in_memory(example), self._settings, features), self._annotations)
@@ -183,7 +183,7 @@ def _remember(cache: dict[Any, Any], key: Any, value: Any) -> None:
     cache[key] = value
 
 
-def _convert(run: list[_Piece], rejected: list[Rejected]) -> list[tuple[Cells, Ints]]:
+def _convert(run: list[_Piece], rejected: list[Unreadable]) -> list[tuple[Cells, Ints]]:
     """The cells of a run of pieces, with their messages. If one piece spoils the run, it alone is rejected."""
     reader = run[0].reader
     try:
@@ -194,10 +194,10 @@ def _convert(run: list[_Piece], rejected: list[Rejected]) -> list[tuple[Cells, I
     except _UNREADABLE as error:
         if len(run) > 1:
             return [part for piece in run for part in _convert([piece], rejected)]
-        rejected.append(Rejected(run[0].at, _reason(error)))
+        rejected.append(Unreadable(run[0].at, _reason(error)))
         return []
     messages = np.repeat([piece.at for piece in run], [len(piece.rows) for piece in run])
-    rejected += [Rejected(int(messages[row]), reason) for row, reason in batch.rejected]
+    rejected += [Unreadable(int(messages[row]), reason) for row, reason in batch.rejected]
     return [(batch.cells, messages[batch.rows])]
 
 

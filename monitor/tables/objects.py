@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from monitor.arrays import Ints
 from monitor.tables.delimited import delimited
 from monitor.tables.names import words
+from monitor.tables.raw import RawRows, RawTable
 from monitor.tables.settings import BadTable
-from monitor.tables.source import Chunk, Source
 from monitor.tables.values import as_numbers
 
 _IMAGE, _OBJECT = "ImageNumber", "ObjectNumber"
@@ -26,14 +26,14 @@ class _Part:
     """A table whose rows each belong to the cell that has the same `cell_key` as the row has `own_key`."""
 
     name: str
-    source: Source
+    source: RawTable
     columns: dict[str, str]
     """The table's own name for each column of the joined table."""
     cell_key: tuple[str, ...] = (_IMAGE,)
     own_key: tuple[str, ...] = (_IMAGE,)
 
 
-def object_tables(folder: Path, encoding: str) -> Source:
+def object_tables(folder: Path, encoding: str) -> RawTable:
     """Joins by `Parent_*`, image by image, so that no table is ever held whole."""
     tables = _open_all(folder, encoding)
     objects = {name: table for name, table in tables.items() if _OBJECT in table.names}
@@ -58,8 +58,8 @@ def object_tables(folder: Path, encoding: str) -> Source:
         parts.append(_Part("Image", image, columns))
         skipped["Image_*"] = "facts about the image, other than its metadata and file names"
 
-    def read(measurements: Sequence[str], others: Sequence[str]) -> Iterator[Chunk]:
-        def pick(source: Source, columns: dict[str, str], keys: Sequence[str]) -> Iterator[Chunk]:
+    def read(measurements: Sequence[str], others: Sequence[str]) -> Iterator[RawRows]:
+        def pick(source: RawTable, columns: dict[str, str], keys: Sequence[str]) -> Iterator[RawRows]:
             text = dict.fromkeys([*keys, *(columns[name] for name in others if name in columns)])
             return source.read([columns[n] for n in measurements if n in columns and columns[n] not in text], [*text])
 
@@ -71,12 +71,12 @@ def object_tables(folder: Path, encoding: str) -> Source:
                 continue
             joined = [(own, table), *((follower.part.columns, follower.rows_of(table)) for follower in followers)]
             found = {name: rows[names[name]] for names, rows in joined for name in wanted if name in names}
-            yield Chunk(pa.record_batch([found[name] for name in wanted], wanted), faults)
+            yield RawRows(pa.record_batch([found[name] for name in wanted], wanted), faults)
 
-    return Source([*own, *(name for part in parts for name in part.columns)], read, skipped)
+    return RawTable([*own, *(name for part in parts for name in part.columns)], read, skipped)
 
 
-def _open_all(folder: Path, encoding: str) -> dict[str, Source]:
+def _open_all(folder: Path, encoding: str) -> dict[str, RawTable]:
     """The tables by object name, which is the file's name without the prefix that CellProfiler gives them all."""
     paths = {match[1]: path for path in sorted(folder.iterdir()) if (match := _TABLE.fullmatch(path.name))}
     prefix = min((stem.removesuffix("Image") for stem in paths if stem.endswith("Image")), key=len, default=None)
@@ -101,12 +101,12 @@ def _is_shared(column: str) -> bool:
     return column in (_IMAGE, _OBJECT) or column.startswith("Metadata_")
 
 
-def _one_for_each_cell(table: Source, cells: Source, main: str) -> tuple[tuple[str, str], tuple[str, str]] | None:
+def _one_for_each_cell(table: RawTable, cells: RawTable, main: str) -> tuple[tuple[str, str], tuple[str, str]] | None:
     """The keys that join a child such as the cytoplasm. Speckles, of which a cell has any number, have none."""
     links = [(_OBJECT, f"Parent_{main}"), *((name, name) for name in cells.names if name.startswith("Parent_"))]
     for cell_key, own_key in (((_IMAGE, ours), (_IMAGE, theirs)) for ours, theirs in links if theirs in table.names):
         ours, theirs = (
-            _keys(next(source.read([], key), Chunk(pa.record_batch({name: [] for name in key}))).table, key)
+            _keys(next(source.read([], key), RawRows(pa.record_batch({name: [] for name in key}))).table, key)
             for source, key in ((cells, cell_key), (table, own_key))
         )
         last_image = theirs.max(initial=0) >> 32
@@ -125,7 +125,7 @@ def _keys(table: pa.RecordBatch, columns: Sequence[str]) -> Ints:
 class _Follower:
     """Reads one part alongside the cells, holding only the images that are still needed."""
 
-    def __init__(self, part: _Part, chunks: Iterator[Chunk]) -> None:
+    def __init__(self, part: _Part, chunks: Iterator[RawRows]) -> None:
         self.part, self._chunks = part, chunks
         self._held: list[pa.RecordBatch] = []
         self._done = self._reached = 0

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from monitor.cells import Cells, WindowKey
-from monitor.tables.convert import Rejected
+from monitor.tables.convert import Unreadable
 from monitor.tables.files import last_rows, read_cells
 from monitor.tables.ipc import write_ipc
 from monitor.tables.messages import END
@@ -30,7 +30,7 @@ class Message(NamedTuple):
 
 def encode_file(
     path: Path, settings: ColumnSettings, form: Format = "arrow", max_bytes: int = PUBLISHED_BYTES
-) -> Iterator[Message | Rejected]:
+) -> Iterator[Message | Unreadable]:
     """Messages of one well each, a marker after each well's last cell, and the rows that cannot be sent.
 
     A file that is cut off raises BadTable before the first message.

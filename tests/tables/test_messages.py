@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from monitor.cells import WindowKey
 from monitor.simulation import Screen
-from monitor.tables.convert import Rejected
+from monitor.tables.convert import Unreadable
 from monitor.tables.files import read_reference
 from monitor.tables.messages import Decoder
 from monitor.tables.publishing import encode_file
@@ -192,8 +192,8 @@ def test_each_end_marker_follows_its_wells_last_cell(tmp_path):
     wells[:10], wells[-1], a[-1] = "B1", "B1", "abc"
     pq.write_table(pa.table({"a": a, "b": np.ones(n), "well": wells}), tmp_path / "a.parquet")
     items = list(encode_file(tmp_path / "a.parquet", DEFAULT))
-    messages = [item for item in items if not isinstance(item, Rejected)]
-    assert [item.at for item in items if isinstance(item, Rejected)] == [n - 1]
+    messages = [item for item in items if not isinstance(item, Unreadable)]
+    assert [item.at for item in items if isinstance(item, Unreadable)] == [n - 1]
     decoded = decode([message.payload for message in messages])
     assert (len(decoded.cells), len(decoded.ends)) == (n - 1, 4)
     for at, key in decoded.ends:

@@ -12,7 +12,8 @@ from monitor.cells import WindowKey
 from monitor.events import Notice, Rejected
 from monitor.service.source import Chunk, Reading
 from monitor.service.sources.ledger import Ledger, Mark, stamp
-from monitor.tables.files import Batch, last_rows, read_cells
+from monitor.tables.convert import Batch
+from monitor.tables.files import last_rows, read_cells
 from monitor.tables.roles import window_keys
 from monitor.tables.settings import ColumnSettings
 
@@ -28,7 +29,7 @@ class Table:
 
 
 @dataclass
-class Tally:
+class RowCount:
     """How far reading has come, for a progress bar on any thread."""
 
     rows: int = 0
@@ -41,12 +42,12 @@ class Reader:
     features: Sequence[str]
     ledger: Ledger | None = None
     """With one, what has been read before is left out."""
-    tally: Tally = field(default_factory=Tally)
+    count: RowCount = field(default_factory=RowCount)
 
     def read_all(self, paths: Sequence[Path]) -> Iterator[Reading]:
         """Raises before the first reading if any of the files cannot be read."""
         tables = self._survey(paths)
-        self.tally.total = sum(table.n_rows for table in tables)
+        self.count.total = sum(table.n_rows for table in tables)
         for n, table in enumerate(tables):
             yield from self.read(table, _entry(table.path), lag=len(tables) - n)
 
@@ -81,7 +82,7 @@ class Reader:
                 rejected = _rejections(batch, chunk.stream, mark.rows)
                 mark = replace(mark, rows=batch.end)
                 yield Reading([chunk], rejected, self._put(entry, mark), messages=1, lag=lag)
-            self.tally.rows += batch.end - start
+            self.count.rows += batch.end - start
             start = batch.end
         # A last row that was rejected may have been half written, so it is read again if the file grows.
         yield Reading(progress=self._put(entry, replace(mark, rows=after_last_cell, done=True)), lag=lag)

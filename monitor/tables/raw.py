@@ -17,16 +17,16 @@ _WHOLE_GROUP_ROWS = 2**19
 """Streaming holds about 3 MB for each column of a Parquet file. A row group of up to this size takes no more whole."""
 
 
-class Chunk(NamedTuple):
+class RawRows(NamedTuple):
     table: pa.RecordBatch
     faults: Mapping[int, str] = {}
     """Why some rows of the table could not be read."""
 
 
 @dataclass(frozen=True)
-class Source:
+class RawTable:
     names: Sequence[str]
-    read: Callable[[Sequence[str], Sequence[str]], Iterator[Chunk]]
+    read: Callable[[Sequence[str], Sequence[str]], Iterator[RawRows]]
     """`read(measurements, others)` yields those columns in that order, from the first row on. It may give text for
     a measurement. Row numbers do not depend on which columns are asked for."""
     skipped: Mapping[str, str] = field(default_factory=dict)
@@ -52,17 +52,17 @@ def column_names(header: Sequence[str]) -> list[str]:
     return list(names)
 
 
-def in_memory(table: pa.RecordBatch) -> Source:
+def in_memory(table: pa.RecordBatch) -> RawTable:
     names = column_names(table.schema.names)
     places = {name: place for place, name in enumerate(names)}
 
-    def read(measurements: Sequence[str], others: Sequence[str]) -> Iterator[Chunk]:
-        yield Chunk(table.select([places[name] for name in (*measurements, *others)]))
+    def read(measurements: Sequence[str], others: Sequence[str]) -> Iterator[RawRows]:
+        yield RawRows(table.select([places[name] for name in (*measurements, *others)]))
 
-    return Source(names, read)
+    return RawTable(names, read)
 
 
-def parquet(path: Path) -> Source:
+def parquet(path: Path) -> RawTable:
     import pyarrow.parquet as pq
 
     metadata = pq.read_metadata(path)
@@ -72,7 +72,7 @@ def parquet(path: Path) -> Source:
     by_name = len(set(written)) == len(written)
     largest_group = max((metadata.row_group(n).num_rows for n in range(metadata.num_row_groups)), default=0)
 
-    def read(measurements: Sequence[str], others: Sequence[str]) -> Iterator[Chunk]:
+    def read(measurements: Sequence[str], others: Sequence[str]) -> Iterator[RawRows]:
         wanted = [places[name] for name in (*measurements, *others)]
         columns = [written[place] for place in wanted] if by_name else None
         n_rows = min(_CHUNK_ROWS, _CHUNK_VALUES // max(len(wanted), 1))
@@ -82,12 +82,12 @@ def parquet(path: Path) -> Source:
                     yield from _read_group(file, group, columns, n_rows)
             else:
                 for table in file.iter_batches(n_rows, columns=columns, use_threads=False):
-                    yield Chunk(table.select(columns or wanted))
+                    yield RawRows(table.select(columns or wanted))
 
-    return Source(names, read)
+    return RawTable(names, read)
 
 
-def _read_group(file: Any, group: int, names: list[str], n_rows: int) -> Iterator[Chunk]:
+def _read_group(file: Any, group: int, names: list[str], n_rows: int) -> Iterator[RawRows]:
     """A column at a time, so that its pages are decoded while they are in the cache."""
     columns = [file.read_row_group(group, [name], use_threads=False)[name] for name in names]
-    yield from map(Chunk, pa.table(columns, names).to_batches(n_rows))
+    yield from map(RawRows, pa.table(columns, names).to_batches(n_rows))
