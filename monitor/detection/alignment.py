@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from monitor.arrays import Floats, Ints
-from monitor.detection.ensemble import VIEWS, Ensemble
+from monitor.detection.ensemble import Ensemble
 from monitor.detection.geometry import group_means, nearest, spaced
 from monitor.detection.reference import well_means
 
@@ -26,7 +26,7 @@ class Alignment(Struct, frozen=True):
     @classmethod
     def fit(cls, ensemble: Ensemble, x: Floats, wells: Ints) -> Self:
         squashed, scaling = ensemble.space.scaling.squash(x), ensemble.space.scaling
-        coarse = ensemble.reference.strata[1] - ensemble.n_clusters
+        coarse = ensemble.reference.strata[:, 1] - ensemble.n_clusters
         centroids = group_means(squashed, coarse, len(ensemble.members[0].centroids))
         offsets, _ = well_means(squashed - centroids[coarse], wells)
         sizes = _size(offsets / np.maximum(scaling.slope, 1e-30), ensemble)
@@ -36,14 +36,13 @@ class Alignment(Struct, frozen=True):
         """What to subtract from each feature. It is 0 where chance would explain it."""
         space, scaling = ensemble.space, ensemble.space.scaling
         x = np.asfortranarray(x[spaced(len(x), _MOST_CELLS)])
-        n_axes = space.basis.shape[1]
-        stretch, centroids = space.stretch[0, :n_axes], ensemble.members[0].centroids[:, :n_axes]
+        centroids = ensemble.members[0].centroids[:, : len(space.variance)]
         offset = np.zeros(x.shape[1], np.float32)
         for _ in range(2):
-            squashed = scaling.squash(x - offset)
-            shares = np.bincount(nearest(space.project(squashed) * stretch, centroids), minlength=len(centroids))
+            squashed = scaling.squash(x, offset)
+            shares = np.bincount(nearest(space.project(squashed), centroids), minlength=len(centroids))
             residual = squashed.mean(axis=0) - (shares / len(x)).astype(np.float32) @ self.centroids
-            over_chance = len(x) * float((residual @ space.basis) ** 2 @ ensemble.metrics[VIEWS[-1], :n_axes])
+            over_chance = space.over_chance(residual @ space.basis, len(x))
             if over_chance < 2:
                 break
             offset += (1 - 2 / over_chance) * residual / np.maximum(scaling.slope, 1e-30)

@@ -1,15 +1,14 @@
 """Finds what quiet windows look like, by judging parts of the reference with gauges that never saw them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
 from monitor.arrays import Ints
 from monitor.detection.gauge import Gauge
-from monitor.detection.geometry import renumber
-from monitor.detection.reference import NONE, Reference
+from monitor.detection.geometry import group_means, renumber, spaced
+from monitor.detection.reference import NONE, Reference, rank_in_group
 from monitor.detection.scaling import Scaling
 from monitor.detection.thresholds import LEAST_CELLS, Trial
 
@@ -19,30 +18,38 @@ N_TRIALS = 96
 LARGEST_SIZE = 2500
 LEAST_PLATES = 3
 """With this many, whole plates are held out."""
+_MOST_FOLD_CELLS = 150_000
+"""A small reference gets more folds: its largest windows are whole folds, and a few would give a rough threshold."""
 
 Progress = Callable[[int, int], None]
-
-
-@dataclass(frozen=True)
-class _Fold:
-    held_out: Ints
-    sources: list[tuple[int, Ints]]
-    """The well, or the fold, and the rows from which each quiet window may be drawn."""
+Fold = list[tuple[int, Ints]]
+"""The rows that are held out together, by source: a well, or the fold itself."""
 
 
 def run_trials(scaling: Scaling, reference: Reference, rng: Generator, progress: Progress) -> list[Trial]:
+    """Holds out wells; or else runs of rows, if they differ as wells would; or else random rows in varied mixes."""
     largest = _largest_size(reference)
     n_sizes = 1 + int(np.ceil(np.log(largest / LEAST_CELLS) / np.log(3.5)))
     sizes = np.geomspace(LEAST_CELLS, largest, n_sizes).round().astype(int)
-    folds = list(_well_folds(reference, rng) if reference.names_wells else _row_folds(reference))
+    as_measured = reference.names_wells or _runs_differ(scaling, reference)
+    folds = list(_well_folds(reference, rng) if reference.names_wells else _row_folds(reference, as_measured, rng))
     trials = []
     for done, fold in enumerate(folds):
         progress(done, len(folds))
-        gauge = Gauge.fit(scaling, reference, np.setdiff1d(np.arange(len(reference.x)), fold.held_out), rng)
+        held_out = np.concatenate([rows for _, rows in fold])
+        gauge = Gauge.fit(scaling, reference, np.setdiff1d(np.arange(len(reference.x)), held_out), rng)
+        remixed = not as_measured and done % 3 > 0
         for size in sizes:
-            for source, rows in _draw(fold, size, -(-N_TRIALS // len(folds)), reference.names_wells, rng):
-                reading = gauge.read(reference.x[rows])
-                trials.append(Trial(int(size), source, reading.gamma, gauge.profile(reading)))
+            for source, rows in _turns(fold, size, -(-N_TRIALS // len(folds)), rng):
+                if remixed:
+                    rows = _remix(rows, reference.clusters, rng)
+                elif reference.names_wells:
+                    rows = rng.permutation(rows)
+                else:
+                    rows = rows[rng.integers(len(rows) - size + 1) :]
+                reading = gauge.read(reference.x[rows[:size]])
+                profile = None if remixed else gauge.profile(reading)
+                trials.append(Trial(int(size), source, reading.gamma, reading.unrest if as_measured else 0, profile))
     progress(len(folds), len(folds))
     return trials
 
@@ -53,33 +60,49 @@ def _largest_size(reference: Reference) -> int:
     return int(np.clip(size, LEAST_CELLS, LARGEST_SIZE))
 
 
-def _well_folds(reference: Reference, rng: Generator) -> Iterator[_Fold]:
-    """Holds out whole plates if there are enough, and else whole wells with all their timepoints."""
+def _runs_differ(scaling: Scaling, reference: Reference, n_runs: int = 20) -> bool:
+    """Whether the means of runs of rows vary more than those of as many scattered rows."""
+    order = reference.order()
+    values = scaling.squash(reference.x[order[spaced(len(order), 4000)]]) * scaling.weight
+    rows = np.arange(len(values))
+    in_runs, scattered = (group_means(values, g, n_runs) for g in (rows * n_runs // len(rows), rows % n_runs))
+    return bool(in_runs.var(axis=0).sum() > 1.5 * scattered.var(axis=0).sum())
+
+
+def _well_folds(reference: Reference, rng: Generator) -> Iterator[Fold]:
+    """Whole plates if there are enough, and else whole wells with all their timepoints."""
     in_wells = reference.wells != NONE
     by_plate = len(np.unique(reference.plates[in_wells])) >= LEAST_PLATES
     units = reference.plates if by_plate else reference.wells
     shuffled = rng.permutation(np.unique(units[in_wells]))
     for chosen in np.array_split(shuffled, min(N_FOLDS, len(shuffled))):
         rows = np.flatnonzero(np.isin(units, chosen))
-        frames = [rows[reference.frames[rows] == frame] for frame in np.setdiff1d(reference.frames[rows], NONE)]
-        yield _Fold(rows, [(int(reference.wells[frame[0]]), frame) for frame in frames])
+        frames = [rows[reference.frames[rows] == frame] for frame in np.unique(reference.frames[rows])]
+        yield [(int(reference.wells[frame[0]]), frame) for frame in frames]
 
 
-def _row_folds(reference: Reference) -> Iterator[_Fold]:
-    """Holds out runs of consecutive rows, since neighbours in a file often share a well."""
-    order, length = reference.order(), max(reference.n_original // 4, LEAST_CELLS)
-    for fold, start in enumerate(np.linspace(0, len(order), N_FOLDS, endpoint=False).astype(int)):
-        rows = np.roll(order, -start)[:length]
-        yield _Fold(rows, [(fold, rows)])
+def _row_folds(reference: Reference, in_runs: bool, rng: Generator) -> Iterator[Fold]:
+    """A quarter of the rows at a time."""
+    order = reference.order()
+    n_folds = int(np.clip(_MOST_FOLD_CELLS // len(order), N_FOLDS, 3 * N_FOLDS))
+    for fold, start in enumerate(np.linspace(0, len(order), n_folds, endpoint=False).astype(int)):
+        rows = np.roll(order, -start) if in_runs else rng.permutation(order)
+        if not in_runs and fold % 3 > 0:
+            rows = _remix(rows, reference.clusters, rng)
+        yield [(fold, rows[: len(order) // 4])]
 
 
-def _draw(fold: _Fold, size: int, n: int, in_wells: bool, rng: Generator) -> Iterator[tuple[int, Ints]]:
-    """About `n` windows: random cells of each well in turn, or runs of rows."""
-    sources = [(source, rows) for source, rows in fold.sources if len(rows) >= 0.6 * size]
+def _remix(rows: Ints, clusters: Ints, rng: Generator) -> Ints:
+    """The rows in a random order, in which each cluster comes at a pace of its own."""
+    rows = rng.permutation(rows)
+    clusters = clusters[rows]
+    pace = np.bincount(clusters) * np.exp(rng.normal(0, 0.6, clusters.max() + 1).clip(max=0.6))
+    return rows[np.argsort((rank_in_group(clusters) + 0.5) / pace[clusters], kind="stable")]
+
+
+def _turns(fold: Fold, size: int, n: int, rng: Generator) -> Fold:
+    """The source of each of about `n` windows: each in turn, but no more often than it has different windows."""
+    sources = [(source, rows) for source, rows in fold if source != NONE and len(rows) >= 0.6 * size]
     n_different = sum(1 if len(rows) <= size else 2 * len(rows) // size + 1 for _, rows in sources)
-    for turn in np.resize(rng.permutation(len(sources)), min(max(n, min(len(sources), 3 * n)), n_different)):
-        source, rows = sources[turn]
-        if in_wells:
-            yield source, np.sort(rng.permutation(rows)[:size])
-        else:
-            yield source, rows[rng.integers(len(rows) - size + 1) :][:size]
+    n_turns = min(max(n, min(len(sources), 3 * n)), n_different)
+    return [sources[turn] for turn in np.resize(rng.permutation(len(sources)), n_turns)]

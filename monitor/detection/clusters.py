@@ -6,12 +6,12 @@ from numpy.random import Generator
 from monitor.arrays import Floats, Ints, Mask
 from monitor.clustering.sea import sea
 from monitor.clustering.yacht import consensus, fine_clusters, suggest_n_clusters
-from monitor.detection.ensemble import Ensemble
 from monitor.detection.geometry import group_means, quick_kmeans, renumber, separation, squared_distances
 from monitor.detection.reference import NONE
 from monitor.detection.scaling import Scaling
 from monitor.detection.space import Space
 
+_BASE_SIZES = (12, 16, 24, 32, 48, 64, 80, 96)
 APART = 4.0
 """The `separation` at which two groups of cells are different kinds."""
 
@@ -20,7 +20,7 @@ def first_clusters(scaling: Scaling, x: Floats, labels: Ints, rng: Generator) ->
     """A labelled cell stays in its class. Clusters of unlabelled cells are numbered on from the classes."""
     n_classes = int(labels.max()) + 1
     space = Space.fit(scaling, x, np.zeros(len(x), int), rng)
-    points = space.embed(x) * space.stretch[0]
+    points = space.embed(x)
     guess = _discriminant(points, labels) if n_classes else quick_kmeans(points, 10, rng)
     points, base = base_clusterings(scaling, x, guess, rng)
     if not n_classes:
@@ -35,16 +35,15 @@ def first_clusters(scaling: Scaling, x: Floats, labels: Ints, rng: Generator) ->
 
 
 def base_clusterings(scaling: Scaling, x: Floats, clusters: Ints, rng: Generator) -> tuple[Floats, Ints]:
-    """The cells' points, in the view that `separation` is measured in, and their labels in a fresh ensemble."""
-    ensemble = Ensemble.fit(Space.fit(scaling, x, clusters, rng), x, clusters, int(clusters.max()) + 1, rng)
-    points = ensemble.reference.points.T
-    return points * ensemble.space.stretch[-1], np.stack(ensemble.assign(points)[0], axis=1)
+    """The cells' points in a space whitened within `clusters`, and their labels in fresh k-means members."""
+    points = Space.fit(scaling, x, clusters, rng).embed(x)
+    return points, np.column_stack([quick_kmeans(points, min(k, len(x) // 10), rng) for k in _BASE_SIZES])
 
 
 def _discriminant(points: Floats, labels: Ints) -> Ints:
     """Linear discriminant analysis, with a covariance shrunk far enough for a handful of labels."""
     labelled, sizes = labels != NONE, np.bincount(labels[labels != NONE])
-    means = group_means(points, labels, len(sizes))
+    means = group_means(points[labelled], labels[labelled], len(sizes))
     within = points[labelled] - means[labels[labelled]]
     variance, axes = np.linalg.eigh(within.T @ within / len(within))
     whiten = axes / np.sqrt(variance.clip(0) + 0.2 * variance.mean() + points.var() * len(sizes) / len(within))

@@ -4,7 +4,7 @@ import numpy as np
 
 from monitor.arrays import Floats
 from monitor.cells import Window
-from monitor.detection.ensemble import JOINT, Cloud
+from monitor.detection.ensemble import Cloud
 from monitor.detection.model import Model
 from monitor.detection.plates import Quantiles
 from monitor.detection.profile import Profile
@@ -48,6 +48,6 @@ def of_profile(p_values: Profile, x: Floats, cloud: Cloud, model: Model) -> dict
         moved = (f"{model.features[i]} ({moves[i]:+.1f} SD)" for i in np.argsort(-np.abs(moves))[:3])
         findings["shift"] = f"The whole population has moved, most in {', '.join(moved)}."
     elif p_values.outliers < rate:
-        n_far = (cloud.misfit[JOINT] > model.gauge.profiler.far).sum()
+        n_far = (cloud.misfit > model.gauge.profiler.far).sum()
         findings["outliers"] = f"{n_far} cells lie far from every known cluster, and are not alike."
     return findings

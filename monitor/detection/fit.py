@@ -128,7 +128,7 @@ def _false_alarm_rate(trials: list[Trial], rate: float, rng: Generator) -> float
     fired = 0
     for tested in np.array_split(sources, min(8, len(sources))):
         thresholds = Thresholds.fit([trial for trial in trials if trial.source not in tested], rate)
-        fired += sum(thresholds.test(trial.gamma).fired for trial in trials if trial.source in tested)
+        fired += sum(thresholds.test(trial.gamma, trial.unrest).fired for trial in trials if trial.source in tested)
     return fired / len(trials)
 
 

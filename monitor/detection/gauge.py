@@ -9,11 +9,11 @@ from numpy.random import Generator
 
 from monitor.arrays import Floats, Ints, Mask
 from monitor.detection.alignment import Alignment
-from monitor.detection.ensemble import VIEWS, Cloud, Ensemble
+from monitor.detection.ensemble import Cloud, Ensemble
 from monitor.detection.profile import Profile, Profiler
 from monitor.detection.reference import Reference, keep_rare
-from monitor.detection.rerun import levels
-from monitor.detection.scaling import N_TAIL_AXES, Scaling
+from monitor.detection.rerun import levels, unrest
+from monitor.detection.scaling import Scaling
 from monitor.detection.space import Space
 
 MOST_HELD_CELLS = 10_000
@@ -23,11 +23,11 @@ MOST_HELD_CELLS = 10_000
 @dataclass(frozen=True)
 class Reading:
     x: Floats
-    """The cells' features, aligned."""
     offset: Floats
-    """What alignment subtracted."""
+    """What alignment takes from the features `x`."""
     cloud: Cloud
     gamma: Floats
+    unrest: float
 
 
 class Gauge(Struct, frozen=True):
@@ -47,23 +47,17 @@ class Gauge(Struct, frozen=True):
     def read(self, x: Floats, unit: float = 1) -> Reading:
         """Aligns distinct cells with no missing value, places them in the ensemble and reruns SEA."""
         offset = self.alignment.offset(self.ensemble, x)
-        aligned = x - offset if offset.any() else x
-        cloud = self.ensemble.place(aligned)
-        return Reading(aligned, offset, cloud, levels(self.ensemble, cloud, unit))
+        cloud = self.ensemble.place(x, offset)
+        gamma = levels(self.ensemble, cloud, unit)
+        return Reading(x, offset, cloud, gamma, unrest(self.ensemble, cloud, gamma))
 
     def profile(self, reading: Reading, cells: Mask | None = None) -> Profile:
         """Of the window, or of some of its cells."""
-        return self.profiler.profile(
-            reading.cloud if cells is None else reading.cloud.take(cells), self._moved(reading)
-        )
+        cloud = reading.cloud if cells is None else reading.cloud.take(cells)
+        return self.profiler.profile(cloud, self.ensemble.space.move(reading.offset))
 
     def effect(self, reading: Reading) -> float:
         """Mahalanobis's distance of the window's mean from the reference's, less what chance alone would give."""
-        mean = reading.cloud.points.mean(axis=1) - self._moved(reading)
-        squared = float(mean**2 @ self.ensemble.metrics[VIEWS[-1]]) - 1 / len(reading.cloud)
-        return float(np.sqrt(max(squared, 0) * self.ensemble.space.basis.shape[1]))
-
-    def _moved(self, reading: Reading) -> Floats:
-        """About how far alignment moved the points."""
-        space = self.ensemble.space
-        return np.append(-(reading.offset * space.scaling.slope) @ space.basis, np.zeros(N_TAIL_AXES))
+        space, n = self.ensemble.space, len(reading.cloud)
+        over_chance = space.over_chance(reading.cloud.points.mean(axis=0) + space.move(reading.offset), n)
+        return float(np.sqrt(max(over_chance - 1, 0) * len(space.variance) / n))

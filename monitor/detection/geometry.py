@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.random import Generator
+from scipy.sparse import csc_array
 
 from monitor.arrays import Floats, Ints
 
@@ -26,8 +27,8 @@ def nearest(points: Floats, centres: Floats) -> Ints:
 
 def group_means(points: Floats, groups: Ints, n_groups: int) -> Floats:
     """The mean of each group, and 0 for an empty one."""
-    belongs = (groups == np.arange(n_groups)[:, None]).astype(np.float32)
-    return belongs @ points / np.maximum(belongs.sum(axis=1, keepdims=True), 1)
+    shares = 1 / np.bincount(groups).astype(np.float32)[groups]
+    return csc_array((shares, groups, np.arange(len(groups) + 1)), (n_groups, len(groups))) @ points
 
 
 def crosstab(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Ints:
@@ -39,7 +40,7 @@ def renumber(groups: Ints) -> Ints:
     return np.unique(groups, return_inverse=True)[1]
 
 
-def quick_kmeans(points: Floats, k: int, rng: Generator, n_steps: int = 6) -> Ints:
+def quick_kmeans(points: Floats, k: int, rng: Generator, n_steps: int = 4) -> Ints:
     """A few steps of Lloyd's algorithm from random points: an ensemble gains from variety, not from convergence."""
     groups = renumber(nearest(points, points[rng.choice(len(points), k, replace=False)]))
     for _ in range(n_steps):

@@ -53,7 +53,7 @@ def judge(window: Window, model: Model, context: Context) -> Judgement:
     foreign = is_new.mean() > 0.5 or ("shift" in details and profile.misfit > _FOREIGN_MISFIT)
 
     sampler = Sampler(window, screened, reading, model)
-    sightings = {} if foreign else sampler.sightings(context, is_new, test.unrest)
+    sightings = {} if foreign else sampler.sightings(context, is_new, test.allowance)
     clusters = np.where(is_new, -1, reading.cloud.clusters)
     shares = np.bincount(clusters + 1, minlength=len(model.clusters) + 1)[1:] / n
     event = replace(
@@ -116,7 +116,7 @@ def _correction(window: Window, own: Quantiles | None, model: Model, context: Co
 
 
 def _test(x: Floats, reading: Reading, model: Model) -> tuple[Floats, Test]:
-    test = model.thresholds.test(reading.gamma)
+    test = model.thresholds.test(reading.gamma, reading.unrest)
     if model.paper is None:
         return reading.gamma, test
     known, in_sds = model.reference, model.scaling.in_sds

@@ -64,4 +64,4 @@ class Model(Struct, frozen=True, kw_only=True):
     @property
     def window_size(self) -> int:
         """The cells in a window where the feed names no wells."""
-        return min(max(int(self.thresholds.sizes[-1]), 100), 1000)
+        return min(max(self.thresholds.largest_size, 100), 1000)

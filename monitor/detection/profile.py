@@ -1,14 +1,19 @@
 """A window seen as a whole: where its mean lies, how well its cells fit, and its mix of known clusters."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
 
 from monitor.arrays import Floats, Ints
-from monitor.detection.ensemble import JOINT, Cloud, Ensemble
+from monitor.detection.ensemble import Cloud, Ensemble
 from monitor.detection.geometry import group_means
 from monitor.detection.reference import NONE, well_means
+from monitor.detection.scaling import N_TAIL_AXES
+
+_STRONGEST = slice(-32 - N_TAIL_AXES, None)
+"""The axes on which a window's mean is judged: a few dozen wells cannot tell how wells vary on more."""
 
 
 class Variation(Struct, frozen=True):
@@ -33,8 +38,8 @@ class Variation(Struct, frozen=True):
         return cls(mean, axes @ rotation, (1 - doubt) * between + doubt * between.mean() + 0.02**2)
 
     def distance(self, mean: Floats, n_cells: int) -> float:
-        """Mahalanobis's distance of a window's mean, scaled to be about 1 for a usual well."""
-        return float(np.sqrt((((mean - self.mean) @ self.axes) ** 2 / (self.between + 1 / n_cells)).mean()))
+        """The logarithm of Mahalanobis's distance of a window's mean: about 0 for a usual well."""
+        return float(np.log((((mean - self.mean) @ self.axes) ** 2 / (self.between + 1 / n_cells)).mean() + 0.1) / 2)
 
 
 class Profile(NamedTuple):
@@ -44,6 +49,17 @@ class Profile(NamedTuple):
     misfit: float
     mix: float
     outliers: float
+
+    def shrunk(self, times: float) -> Self:
+        """What a window as unusual would show, at most, if it had this many times fewer cells."""
+        log_root = math.log(times) / 2
+        return self._replace(
+            offset=self.offset - log_root, mix=self.mix - log_root, outliers=self.outliers / times**0.5
+        )
+
+
+LEAST_SD = Profile(offset=0.05, misfit=0.015, mix=0.05, outliers=0.4)
+"""However steady the reference, each number is taken to vary this much."""
 
 
 class Profiler(Struct, frozen=True):
@@ -59,24 +75,27 @@ class Profiler(Struct, frozen=True):
     @classmethod
     def fit(cls, ensemble: Ensemble, wells: Ints) -> Self:
         cloud, n_strata = ensemble.reference, len(ensemble.sizes)
-        points, coarse = cloud.points.T, cloud.strata[1]
+        points, coarse = cloud.points[:, _STRONGEST], cloud.strata[:, 1]
         centres = group_means(points, coarse, n_strata)
         residuals = points - centres[coarse]
         offsets = Variation.fit(residuals.mean(axis=0), np.cov(residuals.T), *well_means(residuals, wells))
-        belongs = np.eye(n_strata, dtype=np.float32)[cloud.strata].sum(axis=0)
+        belongs = np.eye(n_strata, dtype=np.float32)[cloud.strata].sum(axis=1)
         well_shares, sizes = well_means(belongs, wells)
         usual_shares = belongs[wells != NONE].mean(axis=0)
         shares = Variation.fit(np.sqrt(usual_shares), np.eye(n_strata) / 4, np.sqrt(well_shares), sizes)
-        usual_misfit = group_means(np.log(cloud.misfit[JOINT])[:, None], coarse, n_strata)[:, 0]
-        return cls(centres, offsets, shares, usual_misfit, float(np.quantile(cloud.misfit[JOINT], 0.995)))
+        usual_misfit = group_means(np.log(cloud.misfit)[:, None], coarse, n_strata)[:, 0]
+        return cls(centres, offsets, shares, usual_misfit, float(np.quantile(cloud.misfit, 0.995)))
 
-    def profile(self, cloud: Cloud, moved: Floats) -> Profile:
-        """Of cells that alignment has moved by the vector `moved`."""
-        n, coarse, misfit = len(cloud), cloud.strata[1], cloud.misfit[JOINT]
-        residual = cloud.points.mean(axis=1) - np.bincount(coarse, minlength=len(self.centres)) / n @ self.centres
+    def profile(self, cloud: Cloud, removed: Floats) -> Profile:
+        """Of cells from which alignment has taken the vector `removed`."""
+        n, coarse, misfit = len(cloud), cloud.strata[:, 1], cloud.misfit
+        residual = (
+            cloud.points[:, _STRONGEST].mean(axis=0)
+            - np.bincount(coarse, minlength=len(self.centres)) / n @ self.centres
+        )
         shares = np.bincount(cloud.strata.ravel(), minlength=len(self.centres)) / n
         return Profile(
-            offset=self.offsets.distance(residual - moved, n),
+            offset=self.offsets.distance(residual + removed[_STRONGEST], n),
             misfit=float(np.median(np.log(misfit) - self.usual_misfit[coarse])),
             mix=self.shares.distance(np.sqrt(shares), n),
             outliers=float(np.sqrt((misfit > self.far).sum() + 1) - np.sqrt(0.005 * n + 1)),

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from monitor.arrays import Floats, Ints, Mask
-from monitor.detection.ensemble import JOINT, Cloud, Ensemble
+from monitor.detection.ensemble import Cloud, Ensemble
 
 RINGS = (2, 8, 32, 128)
 """A region has nested rings, which hold at most this many reference cells."""
@@ -26,10 +26,10 @@ class Region(Struct, frozen=True):
 
     @classmethod
     def around(cls, ensemble: Ensemble, cells: Cloud) -> Self:
-        centre, reference, n_strata = cells.points.mean(axis=1), ensemble.reference, len(ensemble.sizes)
-        pull = pull_on(ensemble, centre[None], reference)[0]
+        centre, reference, n_strata = cells.points.mean(axis=0), ensemble.reference, len(ensemble.sizes)
+        pull = ensemble.pull(centre[None], reference)[0]
         pulls = np.maximum(np.sort(pull)[::-1][list(RINGS)], 1)
-        known = [np.bincount(reference.strata[:, pull > least].ravel(), minlength=n_strata) for least in pulls]
+        known = [np.bincount(reference.strata[pull > least].ravel(), minlength=n_strata) for least in pulls]
         home = np.bincount(cells.strata.ravel(), minlength=n_strata) / len(cells)
         return cls(centre, pulls, np.array(known, np.float32), home)
 
@@ -42,20 +42,13 @@ class Region(Struct, frozen=True):
         return 1.5 * (self.known @ weights) + 5 * (self.home @ weights)
 
 
-def pull_on(ensemble: Ensemble, centres: Floats, cloud: Cloud) -> Floats:
-    return ensemble.pull(ensemble.distances(centres, cloud, JOINT), cloud, JOINT)
-
-
 def groups(ensemble: Ensemble, cloud: Cloud, core: Mask) -> list[Ints]:
     """Grows the cells below gamma_th into whole groups of alike cells, largest core first."""
-    weights = ensemble.weights(cloud)[ensemble.reference.strata].sum(axis=0)
+    weights = ensemble.weights(cloud)[ensemble.reference.strata].sum(axis=1)
     found, free = list[Ints](), np.ones(len(cloud), bool)
     while (left := np.flatnonzero(core & free)).size > (3 if found else 0) and len(found) < _MOST_GROUPS:
         seeds = cloud.take(left[:128])
-        close = (
-            ensemble.distances(seeds.points.T, seeds, JOINT)
-            < 2 * np.minimum(seeds.misfit, ensemble.reach[:, None])[JOINT]
-        )
+        close = seeds.distances(seeds.points) < 2 * np.minimum(seeds.misfit, ensemble.reach)
         start = cells = left[:128][close[close.sum(axis=1).argmax()]]
         for _ in range(3):
             cells = _outline(ensemble, cloud, cells, weights, free) if len(cells) > 1 else cells
@@ -66,8 +59,8 @@ def groups(ensemble: Ensemble, cloud: Cloud, core: Mask) -> list[Ints]:
 
 def _outline(ensemble: Ensemble, cloud: Cloud, cells: Ints, weights: Floats, free: Mask) -> Ints:
     """The cells nearest the mean of `cells`, as far out as gives the best F1 that the reference leads one to expect."""
-    centre = cloud.points[:, cells].mean(axis=1)[None]
-    pull, known_pull = pull_on(ensemble, centre, cloud)[0] * free, pull_on(ensemble, centre, ensemble.reference)[0]
+    centre = cloud.points[cells].mean(axis=0)[None]
+    pull, known_pull = ensemble.pull(centre, cloud)[0] * free, ensemble.pull(centre, ensemble.reference)[0]
     pull[cells] *= (1 - 1 / len(cells)) ** 2
     order, known = np.argsort(-pull)[: (pull > 0.7).sum()], np.flatnonzero(known_pull > 0.7)
     explained = np.bincount(np.searchsorted(-pull[order], -known_pull[known]), weights[known], len(order) + 1)

@@ -8,40 +8,67 @@ that count over the count found: the share of its base cluster that known cells 
 import numpy as np
 
 from monitor.arrays import Floats, Ints
-from monitor.detection.ensemble import VIEWS, Cloud, Ensemble
+from monitor.detection.ensemble import Cloud, Ensemble
 
-DEPTHS = np.array([0.8, 0.9, 1, 1.1, 1.2, 1.35, 1.5, 1.75, 2, 3], np.float32)
+DEPTHS = 0.85 * 1.11 ** np.arange(11, dtype=np.float32)
 """A new centroid has one base cluster for each of these pulls, nested from its rim to its core."""
 N_SEEDS = 64
 N_CENTROIDS = 12
-GROWTH = (6, 12)
+GROWTH = (4, 8, 8)
 """The fewest cells that a new centroid is the mean of, at each step."""
+_SMOOTHING = np.tril(0.55 ** np.subtract.outer(*[np.arange(len(DEPTHS))] * 2)) * np.append(
+    1, [0.45] * (len(DEPTHS) - 1)
+)
+"""Blends the reference's count in each base cluster with those around it: a count of 0 or 2 is mostly luck."""
 
 
 def levels(ensemble: Ensemble, cloud: Cloud, unit: float = 1) -> Floats:
     """gamma for each cell, in (0, 1]. In a window larger than the calibrated sizes, `unit` cells count as one."""
-    weights = ensemble.weights(cloud)
-    logs = [np.log(_view_levels(ensemble, cloud, view, weights, unit)) for view in VIEWS]
-    return np.exp(np.mean(logs, axis=0))
+    centres, pull = seek(ensemble, cloud, unit)
+    weights, reference = ensemble.weights(cloud), ensemble.reference
+    known, cells = _entries(ensemble.pull(centres, reference))
+    explained = _nested_sums(known, weights[reference.strata[cells]].sum(axis=1), len(centres)) @ _SMOOTHING.T
+    drawn, cells = _entries(pull)
+    found = np.maximum(_nested_sums(drawn, None, len(centres)), 1e-9)
+    # A place where the reference has no cell may still hold a few that it happened to miss.
+    missed = _nested_sums(drawn, weights[cloud.strata[cells]].sum(axis=1), len(centres)) / found
+    level = np.minimum.accumulate((explained + (2 * missed + 0.4 * unit) / DEPTHS**2) / found, axis=1)
+    gamma = np.ones(len(cloud))
+    np.minimum.at(gamma, cells, level.ravel()[drawn])
+    return gamma
 
 
-def seek(ensemble: Ensemble, cloud: Cloud, view: int, unit: float = 1) -> tuple[Floats, Floats]:
+def unrest(ensemble: Ensemble, cloud: Cloud, gamma: Floats) -> float:
+    """How unexplained the window is throughout: a trimmed mean, over the reference's coarse clusters, of -log gamma.
+
+    A new cluster, however large, lands in a few of them. A sample that was stained otherwise upsets them all.
+    """
+    coarse, shares = cloud.strata[:, 1] - ensemble.n_clusters, ensemble.sizes[ensemble.n_clusters :]
+    depths = np.bincount(coarse, -np.log(gamma), len(shares)) / (np.bincount(coarse, minlength=len(shares)) + 2)
+    order = np.argsort(depths, kind="stable")
+    calmest = np.minimum(shares[order].cumsum() / (0.8 * shares.sum()), 1)
+    return float(np.diff(calmest, prepend=0) @ depths[order])
+
+
+def seek(ensemble: Ensemble, cloud: Cloud, unit: float = 1) -> tuple[Floats, Floats]:
     """New centroids where badly fitting cells lie together, best first, and their pull on each cell.
 
     A cell's own part in a centroid is taken out of its pull, or in many dimensions any few cells would look alike.
     """
     n = len(cloud)
-    centres = cloud.points[:, np.argsort(-cloud.misfit[view], kind="stable")[:N_SEEDS]].T
-    pull = ensemble.pull(ensemble.distances(centres, cloud, view) / 2, cloud, view)
+    ranks = np.arange(min(N_SEEDS, n))
+    ranks += np.geomspace(1, max(n // 2 - len(ranks), 1), len(ranks)).astype(int) - 1
+    seeds = cloud.points[np.argsort(-cloud.misfit, kind="stable")[ranks]]
+    pull = ensemble.pull_at(cloud.distances(seeds) / 2, cloud)
     for step, size in enumerate(GROWTH):
         last = max(n - round(size * unit), n // 2)
         least = np.partition(pull, last, axis=1)[:, last, None].clip(1e-6, 1 if step else None)
         joined = (pull >= least).astype(np.float32)
         count = joined.sum(axis=1, keepdims=True)
-        centres = joined @ cloud.points.T / np.maximum(count, 1)
-        distances = ensemble.distances(centres, cloud, view)
+        centres = joined @ cloud.points / np.maximum(count, 1)
+        distances = cloud.distances(centres)
         distances *= 1 + joined * ((count / np.maximum(count - 1, 0.01)) ** 2 - 1)
-        pull = ensemble.pull(distances, cloud, view) * (count > 1)
+        pull = ensemble.pull_at(distances, cloud) * (count > 1)
     best = _distinct(pull)[:N_CENTROIDS]
     return centres[best], pull[best]
 
@@ -53,22 +80,6 @@ def _distinct(pull: Floats) -> Ints:
     overlap = (gains @ gains.T)[np.ix_(order, order)]
     lengths = np.sqrt(overlap.diagonal())
     return order[~np.tril(overlap > 0.7 * np.outer(lengths, lengths), -1).any(axis=1)]
-
-
-def _view_levels(ensemble: Ensemble, cloud: Cloud, view: int, weights: Floats, unit: float) -> Floats:
-    centres, pull = seek(ensemble, cloud, view, unit)
-    reference = ensemble.reference
-    known_pull = ensemble.pull(ensemble.distances(centres, reference, view), reference, view)
-    known, cells = _entries(known_pull)
-    explained = _nested_sums(known, weights[reference.strata[:, cells]].sum(axis=0), len(centres))
-    drawn, cells = _entries(pull)
-    found = np.maximum(_nested_sums(drawn, None, len(centres)), 1e-9)
-    # A place where the reference has no cell may still hold a few that it happened to miss.
-    missed = _nested_sums(drawn, weights[cloud.strata[:, cells]].sum(axis=0), len(centres)) / found
-    level = np.minimum.accumulate((explained + 1.5 * missed + 0.5 * unit) / found, axis=1)
-    gamma = np.ones(len(cloud))
-    np.minimum.at(gamma, cells, level.ravel()[drawn])
-    return gamma
 
 
 def _entries(pull: Floats) -> tuple[Ints, Ints]:

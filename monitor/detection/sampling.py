@@ -9,11 +9,9 @@ import numpy as np
 from monitor.arrays import Floats, Ints, Mask
 from monitor.cells import Role, Window
 from monitor.detection.context import Context
-from monitor.detection.ensemble import JOINT
 from monitor.detection.gauge import Reading
 from monitor.detection.geometry import spaced
 from monitor.detection.model import Model
-from monitor.detection.regions import pull_on
 from monitor.detection.screening import Screened
 from monitor.detection.verdict import Group, Sighting
 from monitor.events import Example
@@ -42,27 +40,27 @@ class Sampler:
     def odd(self) -> Floats:
         """Those of lowest level, and those that fit worst: a group of two or three has no low level yet."""
         lowest = np.argsort(self.reading.gamma, kind="stable")[:_N_ODD]
-        worst = np.argsort(-self.reading.cloud.misfit[JOINT], kind="stable")[:_N_ODD]
+        worst = np.argsort(-self.reading.cloud.misfit, kind="stable")[:_N_ODD]
         return self._features(np.union1d(lowest, worst))
 
     def usual(self) -> dict[str, Floats]:
         present, first = np.unique(self.reading.cloud.clusters, return_index=True)
         return {self.model.clusters[k].id: self._features(cell[None]) for k, cell in zip(present, first, strict=True)}
 
-    def sightings(self, context: Context, is_new: Mask, unrest: float) -> dict[str, Sighting]:
+    def sightings(self, context: Context, is_new: Mask, allowance: float) -> dict[str, Sighting]:
         """A window that is unusual throughout is expected to put more cells anywhere."""
         ensemble, cloud = self.model.gauge.ensemble, self.reading.cloud
         sightings = {}
         if context.watches and context.model == self.model.version:
-            weights = ensemble.weights(cloud) * math.exp(unrest)
-            pulls = pull_on(ensemble, np.array([watch.region.centre for watch in context.watches]), cloud)
+            weights = ensemble.weights(cloud) * math.exp(allowance)
+            pulls = ensemble.pull(np.array([watch.region.centre for watch in context.watches]), cloud)
             for watch, pull in zip(context.watches, pulls, strict=True):
                 inside = pull > watch.region.pulls[:, None]
                 sightings[watch.id] = self._sighting(inside, watch.region.expected(weights), watch.ring)
         for k, cluster in enumerate(self.model.clusters):
             if cluster.origin == "discovered":
                 # A cell that merely lies nearest to it must not count, or the next phenotype would be learned as this.
-                inside = (cloud.clusters == k) & ~is_new & (cloud.misfit[JOINT] < ensemble.reach[JOINT])
+                inside = (cloud.clusters == k) & ~is_new & (cloud.misfit < ensemble.reach)
                 expected = len(cloud) * (1.5 * self.model.strays[k] + 5 / len(ensemble.reference))
                 sightings[cluster.id] = self._sighting(inside[None], np.array([expected]), 0)
         return sightings
@@ -73,7 +71,7 @@ class Sampler:
         return Sighting(counts.tolist(), expected.tolist(), group)
 
     def _features(self, cells: Ints) -> Floats:
-        return np.ascontiguousarray(self.reading.x[cells])
+        return np.ascontiguousarray(self.reading.x[cells] - self.reading.offset)
 
     def _example(self, row: int) -> Example:
         roles = self.window.cells.roles

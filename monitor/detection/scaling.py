@@ -19,8 +19,8 @@ class Scaling(Struct, frozen=True):
     centre: Floats
     sd: Floats
     """0 for a feature that is constant in the reference."""
-    gain: Floats
-    """`squash` is close to linear within 1/gain of the centre."""
+    knee: Floats
+    """How far from the centre `squash` reaches a half. Infinite for a constant feature."""
     slope: Floats
     """The mean slope of `squash` over the reference."""
     weight: Floats
@@ -43,15 +43,15 @@ class Scaling(Struct, frozen=True):
         least, lower, centre, upper, most = np.nan_to_num(np.take_along_axis(ordered, ranks, axis=0), posinf=0)
         x = np.clip(np.where(present, x, centre), least, most)[spaced(len(x), 4000)]
         sd = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0, dtype=float), 0).astype(np.float32)
-        gain = _reciprocal(np.maximum(upper - lower, sd / 2))
-        squashed = _squash(x, centre, gain)
+        knee = np.where(sd > 0, np.maximum(2 * (upper - lower), sd), np.float32(np.inf))
+        squashed = _squash(x, centre, knee)
         margin = np.maximum((most - least) / 2, np.maximum(1e-4 * np.abs(centre), 1e-12))
         axes = rng.standard_normal((len(centre), N_TAIL_AXES), np.float32)
         return cls(
             centre=centre,
             sd=sd,
-            gain=gain,
-            slope=gain * ((1 - squashed**2).clip(0) ** 1.5).mean(axis=0),
+            knee=knee,
+            slope=((1 - np.abs(squashed)) ** 2).mean(axis=0) / knee,
             weight=_weights(squashed),
             low=least - margin,
             high=most + margin,
@@ -60,18 +60,19 @@ class Scaling(Struct, frozen=True):
             continuous=(ordered[1:] != ordered[:-1]).mean(axis=0) > 0.2,
         )
 
-    def squash(self, x: Floats) -> Floats:
+    def squash(self, x: Floats, offset: Floats | float = 0) -> Floats:
         """Maps each value into (-1, 1), so that no long tail outweighs the other features."""
-        return _squash(x, self.centre, self.gain)
+        return _squash(x, self.centre + offset, self.knee)
 
-    def tails(self, x: Floats) -> Floats:
+    def tails(self, x: Floats, offset: Floats | float = 0) -> Floats:
         """A vector of length at most 1 for each cell: 0 within all fences, and alike for cells that cross the same.
 
         It keeps sight of what squashing and projecting lose: one wild feature, or a constant one that comes alive.
         """
-        crossed = np.flatnonzero((x.min(axis=0) < self.low) | (x.max(axis=0) > self.high))
-        values, low, high = np.ascontiguousarray(x[:, crossed], float), self.low[crossed], self.high[crossed]
-        excess = np.tanh((values - values.clip(low, high)) / (high - low) * 4)
+        low, high = self.low + offset, self.high + offset
+        crossed = np.flatnonzero((x.min(axis=0) < low) | (x.max(axis=0) > high))
+        values, low, high = np.ascontiguousarray(x[:, crossed], float), low[crossed], high[crossed]
+        excess = np.tanh((values - values.clip(low, high)) / (self.high - self.low)[crossed] * 4)
         tails = excess @ self.tail_axes[crossed]
         return (tails / np.maximum(np.linalg.norm(tails, axis=1, keepdims=True), 1)).astype(np.float32)
 
@@ -83,16 +84,13 @@ class Scaling(Struct, frozen=True):
         return np.where(np.isfinite(x), x, self.centre)
 
 
-def _squash(x: Floats, centre: Floats, gain: Floats) -> Floats:
-    """z / sqrt(1 + z^2). The result is column-major whatever `x` is, so that later sums round the same way."""
-    with np.errstate(over="ignore"):
-        z = np.subtract(x, centre, order="F")
-        z *= gain
-    np.clip(z, -1e3, 1e3, out=z)
-    root = z * z
-    root += 1
-    z /= np.sqrt(root, out=root)
-    return z
+def _squash(x: Floats, centre: Floats, knee: Floats) -> Floats:
+    """The result is column-major whatever `x` is, so that later sums round the same way."""
+    squashed = np.subtract(x, centre, order="F")
+    size = np.abs(squashed)
+    size += knee
+    squashed /= size
+    return squashed
 
 
 def _weights(squashed: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The space that cells are clustered in: squashed features, projected onto their main axes."""
+"""The space that cells are clustered in: squashed features, projected onto their main axes and partly whitened."""
 
 from typing import Self
 
@@ -10,18 +10,19 @@ from monitor.arrays import Floats, Ints
 from monitor.detection.geometry import group_means, spaced
 from monitor.detection.scaling import N_TAIL_AXES, Scaling
 
-N_AXES = 64
-WHITENING = (0.25, 0.5)
-"""One view of the space for each of these powers of the within-cluster covariance."""
+MOST_AXES = 128
+_TAIL_LENGTH = 1.5
 
 
 class Space(Struct, frozen=True):
+    """Known cells lie at a mean squared distance of 1 from the centre of their cluster."""
+
     scaling: Scaling
     basis: Floats
-    """features x axes. Within clusters, the axes are uncorrelated."""
+    """features x axes, weakest axis first. Within clusters, the axes are uncorrelated."""
     origin: Floats
-    stretch: Floats
-    """views x axes, tail axes included. In each view, cells lie at a mean squared distance of 1 from their cluster."""
+    variance: Floats
+    """Within clusters, along each axis."""
 
     @classmethod
     def fit(cls, scaling: Scaling, x: Floats, clusters: Ints, rng: Generator) -> Self:
@@ -32,25 +33,32 @@ class Space(Struct, frozen=True):
         basis = scaling.weight[:, None] * _main_axes(squashed * scaling.weight, int((scaling.weight > 0).sum()), rng)
         points = squashed @ basis
         within = points - group_means(points, clusters, clusters.max() + 1)[clusters]
-        variance, rotation = np.linalg.eigh(within.T @ within / len(within))
-        variance = variance.clip(0) + 0.02 * variance.mean() + 1e-3 * points.var()
-        stretch = variance ** -np.array(WHITENING, np.float32)[:, None]
-        stretch /= np.sqrt(stretch**2 @ variance)[:, None]
-        tails = np.full((len(WHITENING), N_TAIL_AXES), 1.5, np.float32)
-        return cls(scaling, basis @ rotation, mean @ basis @ rotation, np.hstack([stretch, tails]))
+        measured, rotation = np.linalg.eigh(within.T @ within / len(within))
+        measured = measured.clip(0) + 0.02 * measured.mean() + 1e-3 * points.var()
+        # Full whitening would drown the strong axes in noise, and none would hide a class that differs in weak ones.
+        variance = (1 / len(measured) + np.sqrt(measured) / np.sqrt(measured).sum()) / 2
+        basis = basis @ rotation * np.sqrt(variance / measured)
+        return cls(scaling, basis, mean @ basis, variance)
 
-    def embed(self, x: Floats) -> Floats:
-        """The point of each cell. `x` has no missing value."""
-        return np.hstack([self.project(self.scaling.squash(x)), self.scaling.tails(x)])
+    def embed(self, x: Floats, offset: Floats | float = 0) -> Floats:
+        """The point of each cell, less `offset`: its axes, then its tail axes. `x` has no missing value."""
+        return np.hstack([self.project(self.scaling.squash(x, offset)), _TAIL_LENGTH * self.scaling.tails(x, offset)])
 
     def project(self, squashed: Floats) -> Floats:
         return squashed @ self.basis - self.origin
 
+    def move(self, offset: Floats) -> Floats:
+        """About how far adding `offset` to the features moves a point."""
+        return np.append((offset * self.scaling.slope) @ self.basis, np.zeros(N_TAIL_AXES, np.float32))
+
+    def over_chance(self, mean: Floats, n_cells: int) -> float:
+        """The squared length of a mean of `n_cells` points, over what chance alone would give it."""
+        return n_cells * float((mean[: len(self.variance)] ** 2 / self.variance).mean())
+
 
 def _main_axes(centred: Floats, n_varying: int, rng: Generator) -> Floats:
-    """Principal axes by randomised subspace iteration, which is exact when there are few features."""
-    axes = rng.standard_normal((centred.shape[1], min(N_AXES + 16, n_varying)), np.float32)
-    for _ in range(3):
+    """Principal axes by randomised subspace iteration. With few features, they are all kept."""
+    axes = rng.standard_normal((centred.shape[1], min(MOST_AXES, n_varying)), np.float32)
+    for _ in range(2):
         axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
-    points = centred @ axes
-    return axes @ np.linalg.eigh(points.T @ points)[1][:, -N_AXES:]
+    return axes

@@ -1,7 +1,8 @@
 """gamma_th and N_th for every size of window, and the limits of the other findings, from quiet windows.
 
 Several pairs (gamma_th, N_th) are tried at once, from a few cells with a very low level to many with a middling one.
-N_new >= N_th holds exactly when the N_th-th lowest level is below gamma_th, so each pair is a test on that level.
+N_new >= N_th holds exactly when the N_th-th lowest level is below gamma_th, so each pair is a test on that level, or
+on its negative logarithm, the depth.
 """
 
 import math
@@ -11,17 +12,17 @@ from typing import NamedTuple, Self
 import numpy as np
 from msgspec import Struct
 
-from monitor.arrays import Floats, Ints
-from monitor.detection.profile import Profile
+from monitor.arrays import Floats, Ints, Mask
+from monitor.detection.null import BySize, Null, in_usual_wells
+from monitor.detection.profile import LEAST_SD, Profile
 
 LEAST_CELLS = 30
 """A smaller window is not tested."""
-COUNTS = np.array([4, 8, 16, 32, 64, 128])
+COUNTS = np.array([4, 7, 12, 20, 36, 64, 128])
 HIGHEST_GAMMA_TH = 0.5
 """However steady the reference, cells that known clusters half explain are not new."""
 _LEVELS = np.geomspace(1e-3, 1, 40)
-_USUAL_UNREST = 0.25
-_LEAST_SD = np.array([0.08] * len(COUNTS) + [0.05, 0.015, 0.05, 0.4])
+_LEAST_DEPTH_SD = np.full(len(COUNTS), 0.08)
 
 
 class Trial(NamedTuple):
@@ -29,9 +30,12 @@ class Trial(NamedTuple):
 
     size: int
     source: int
-    """Trials of one source, a well or a run of rows, are not independent."""
+    """Trials of one source, a well or a set of rows, are not independent."""
     gamma: Floats
-    profile: Profile
+    unrest: float
+    """0 where the cells were drawn at random, which says nothing of how wells differ."""
+    profile: Profile | None
+    """None where the mix was made up."""
 
 
 @dataclass(frozen=True)
@@ -43,124 +47,89 @@ class Test:
     n_new: int
     n_expected: float
     p_value: float
-    unrest: float = 0.0
-    """How much less of the window as a whole is explained than is usual, as a logarithm."""
+    allowance: float = 0.0
+    """The depth by which gamma_th was lowered because the window is unlike the reference throughout."""
 
     @property
     def fired(self) -> bool:
         return self.n_new >= self.n_th
 
 
-class Tail(Struct, frozen=True):
-    """A Gumbel distribution, as suits the best of many tries."""
-
-    location: float
-    scale: float
-
-    @classmethod
-    def fit(cls, scores: Floats, n_sources: int) -> Self:
-        """By moments, and wider the fewer independent sources the scores come from."""
-        scale = max(float(scores.std()), 0.5) * math.sqrt(6) / math.pi
-        return cls(float(scores.mean()) - np.euler_gamma * scale, scale * (1 + 1 / n_sources))
-
-    def p_value(self, score: float) -> float:
-        return max(-math.expm1(-math.exp(min((self.location - score) / self.scale, 50))), 1e-300)
-
-    def score(self, p_value: float) -> float:
-        return self.location - self.scale * math.log(-math.log1p(-p_value))
-
-
 class Thresholds(Struct, frozen=True):
-    """The statistics are -log of the level at each of COUNTS, then the numbers of a Profile."""
-
     rate: float
-    sizes: Ints
-    means: Floats
-    sds: Floats
-    """sizes x statistics."""
-    backgrounds: Floats
-    """For each size, the usual `_background`."""
-    allowance: Floats
-    """For each of COUNTS, how far its statistic rises with a window's unrest."""
+    depths: Null
+    """At each of COUNTS, in a window of usual unrest."""
+    profiles: Null
+    usual_unrest: BySize
     most_unrest: float
-    """No more is allowed for than the reference's own wells suggest, or a window that is all new would pass."""
-    below: Floats
-    """sizes x levels: the share of quiet cells below each level, which is the paper's N_b / N_u."""
-    tail: Tail
-    profile_tail: Tail
+    """No more is allowed for than the reference's own wells suggest."""
+    slope: float
+    """The allowance for each unit of unrest: twice what the trials show, since depths also scatter more."""
+    below: BySize
+    """The share of quiet cells below each level, which is the paper's N_b / N_u."""
 
     @classmethod
     def fit(cls, trials: list[Trial], rate: float) -> Self:
-        sizes, of_size = np.unique([trial.size for trial in trials], return_inverse=True)
-        groups = [of_size == i for i in range(len(sizes))]
-        statistics = np.array([[*_depths(t.gamma, _counts(len(t.gamma), 1)), *t.profile] for t in trials])
-        background = np.array([_background(trial.gamma) for trial in trials])
-        backgrounds = np.array([np.median(background[group]) for group in groups])
-        unrest = (background - backgrounds[of_size] - _USUAL_UNREST).clip(0)
-        depths = statistics[:, : len(COUNTS)]
-        excess = depths - np.array([np.median(depths[group], axis=0) for group in groups])[of_size]
-        allowance = (unrest @ excess / (unrest @ unrest + 0.1)).clip(0, 1.5)
-        depths -= np.outer(unrest, allowance)
-        means = np.array([statistics[group].mean(axis=0) for group in groups])
-        sds = np.hypot([statistics[group].std(axis=0) for group in groups], _LEAST_SD)
-        scores = (statistics - means[of_size]) / sds[of_size]
-        below = np.array([np.searchsorted(np.sort(t.gamma), _LEVELS) / len(t.gamma) for t in trials])
-        n_sources = len({trial.source for trial in trials})
+        sizes, sources, gammas, unrests, profiles = zip(*trials, strict=True)
+        size, source, unrest = np.array(sizes), np.array(sources), np.array(unrests)[:, None]
+        usual_unrest = BySize.of(unrest, size, np.median)
+        unrest = (unrest - usual_unrest.at(size)).clip(0)
+        depths = np.array([_depths(gamma, _counts(len(gamma), 1)) for gamma in gammas])
+        excess = depths - BySize.of(depths, size, np.median).at(size)
+        slopes = ((unrest * excess).sum(axis=0) / ((unrest**2).sum() + 0.3)).clip(0)
+
+        def null(statistics: Floats, least_sd: Floats, rows: Mask) -> Null:
+            usual = in_usual_wells(statistics, size[rows], source[rows], least_sd) | (not any(unrests))
+            return Null.fit(statistics[usual], size[rows][usual], source[rows][usual], least_sd)
+
+        below = np.array([np.searchsorted(np.sort(gamma), _LEVELS) / len(gamma) for gamma in gammas])
         return cls(
             rate=rate,
-            sizes=sizes,
-            means=means,
-            sds=sds,
-            backgrounds=backgrounds,
-            allowance=allowance,
-            most_unrest=min(2 * float(unrest.max()), 2.0),
-            below=np.array([below[group].mean(axis=0) for group in groups]),
-            tail=Tail.fit(scores[:, : len(COUNTS)].max(axis=1), n_sources),
-            profile_tail=Tail.fit(scores[:, len(COUNTS) :].max(axis=1), n_sources),
+            depths=null(depths - unrest * slopes, _LEAST_DEPTH_SD, np.ones(len(trials), bool)),
+            profiles=null(
+                np.array([p for p in profiles if p]), np.array(LEAST_SD), np.array([bool(p) for p in profiles])
+            ),
+            usual_unrest=usual_unrest,
+            most_unrest=4 * float(unrest.max()),
+            slope=2.1 * float(slopes.max()),
+            below=BySize.of(below, size, np.mean),
         )
+
+    @property
+    def largest_size(self) -> int:
+        return int(self.below.sizes[-1])
 
     def unit(self, n_cells: int) -> float:
         """Past the largest calibrated size, N_th grows in step with the window, as the paper has it."""
-        return max(1.0, n_cells / int(self.sizes[-1]))
+        return max(1.0, n_cells / self.largest_size)
 
-    def test(self, gamma: Floats) -> Test:
+    def test(self, gamma: Floats, unrest: float) -> Test:
         """N_new >= N_th on the levels of LEAST_CELLS or more cells. Raises ValueError if one is not finite."""
-        n = len(gamma)
-        counts = _counts(n, self.unit(n))
-        unrest = max(_background(np.asarray_chkfinite(gamma)) - float(self._at(n, self.backgrounds)) - _USUAL_UNREST, 0)
-        limit = self.tail.score(self.rate)
-        sds = self._at(n, self.sds)[: len(COUNTS)]
-        needed = self._at(n, self.means)[: len(COUNTS)] + limit * sds + self.allowance * min(unrest, self.most_unrest)
-        needed = np.maximum(needed, -math.log(HIGHEST_GAMMA_TH))
-        margins = (_depths(gamma, counts) - needed) / sds
-        best = margins.argmax()
+        n = len(np.asarray_chkfinite(gamma))
+        counts, limits = _counts(n, self.unit(n)), self.depths.limits(n, self.rate)
+        allowance = self.slope * min(max(unrest - self.usual_unrest.at(n).item(), 0), self.most_unrest)
+        needed = np.maximum(limits + allowance, -math.log(HIGHEST_GAMMA_TH))
+        margins = _depths(gamma, counts) - needed
+        best = (margins / self.depths.sds.at(n)).argmax()
         gamma_th = math.exp(-needed[best])
         return Test(
             gamma_th=gamma_th,
             n_th=int(counts[best]),
             n_new=int((gamma < gamma_th).sum()),
-            n_expected=n * float(np.interp(gamma_th, _LEVELS, self._at(n, self.below))),
-            p_value=self.tail.p_value(limit + margins[best]),
-            unrest=unrest,
+            n_expected=n * float(np.interp(gamma_th, _LEVELS, self.below.at(n))),
+            p_value=float(self.depths.p_values(limits + margins, n)[best]),
+            allowance=allowance,
         )
 
     def p_values(self, profile: Profile, n_cells: int) -> Profile:
         """For each number, the chance that a quiet window has any that is as extreme."""
-        means, sds = (self._at(n_cells, table)[len(COUNTS) :] for table in (self.means, self.sds))
-        growth = np.sqrt(self.unit(n_cells)) ** np.array([1, 0, 1, 1])
-        return Profile(*map(self.profile_tail.p_value, (np.asarray_chkfinite(profile) / growth - means) / sds))
+        scaled = np.asarray_chkfinite(profile.shrunk(self.unit(n_cells)))
+        return Profile(*self.profiles.p_values(scaled, n_cells).tolist())
 
     def smallest_group(self) -> int:
         """About how many cells of a plainly different kind fire in a window of the largest calibrated size."""
-        n = int(self.sizes[-1])
-        needed = (self.means[-1] + self.tail.score(self.rate) * self.sds[-1])[: len(COUNTS)]
-        return math.ceil(np.maximum(_counts(n, 1), 0.8 * np.exp(needed)).min())
-
-    def _at(self, n_cells: int, table: Floats) -> Floats:
-        """The row of a table by size, interpolated."""
-        position = float(np.interp(math.log(n_cells), np.log(self.sizes), np.arange(len(self.sizes))))
-        lower, upper = table[math.floor(position)], table[math.ceil(position)]
-        return lower + (upper - lower) * (position % 1)
+        n = self.largest_size
+        return math.ceil(np.maximum(_counts(n, 1), 0.8 * np.exp(self.depths.limits(n, self.rate))).min())
 
 
 def _counts(n_cells: int, unit: float) -> Ints:
@@ -169,8 +138,3 @@ def _counts(n_cells: int, unit: float) -> Ints:
 
 def _depths(gamma: Floats, counts: Ints) -> Floats:
     return -np.log(np.sort(gamma)[counts - 1])
-
-
-def _background(gamma: Floats) -> float:
-    """How unexplained the window is beyond its worst seventh, which a rare new cluster does not reach."""
-    return -math.log(np.sort(gamma)[len(gamma) // 7])

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from monitor.arrays import Floats
 from monitor.detection.clusters import APART
-from monitor.detection.ensemble import JOINT, VIEWS, Cloud
+from monitor.detection.ensemble import Cloud
 from monitor.detection.geometry import separation
 from monitor.detection.model import Model
-from monitor.detection.regions import RINGS, Region, pull_on
+from monitor.detection.regions import RINGS, Region
 from monitor.detection.rerun import seek
 from monitor.detection.verdict import Group, Verdict
 from monitor.events import Alert, WindowEvent
@@ -109,19 +109,18 @@ class Follower:
         return next((trail for trail in self.state.candidates() if self._holds(trail, cloud)), None)
 
     def _holds(self, trail: Trail, cloud: Cloud) -> bool:
-        pull = pull_on(self.model.gauge.ensemble, trail.region.centre[None], cloud)
+        pull = self.model.gauge.ensemble.pull(trail.region.centre[None], cloud)
         return bool((pull > trail.region.pulls[2]).mean() >= 0.5)
 
     def _alike(self, cloud: Cloud, phenotype: Trail, born: int) -> bool:
         """One cloud with the phenotype's cells; or, if they came together, nearer to them than to any known cell."""
-        ensemble, theirs = self.model.gauge.ensemble, self._place(self.state.cells[phenotype.id].x[:200])
-        stretch = ensemble.space.stretch[VIEWS[-1]]
+        theirs = self._place(self.state.cells[phenotype.id].x[:200])
         if min(len(cloud), len(theirs)) < 4:
             return self._holds(phenotype, cloud)
-        if separation(cloud.points.T * stretch, theirs.points.T * stretch) < APART:
+        if separation(cloud.points, theirs.points) < APART:
             return True
-        gaps = ensemble.distances(theirs.points.T, cloud, JOINT).min(axis=0)
-        return abs(born - phenotype.born) <= _TOGETHER and bool(np.median(gaps / cloud.misfit[JOINT]) < 0.8)
+        gaps = cloud.distances(theirs.points).min(axis=0)
+        return abs(born - phenotype.born) <= _TOGETHER and bool(np.median(gaps / cloud.misfit) < 0.8)
 
     def _confirm(self, trail: Trail, event: WindowEvent, counts: dict[str, int]) -> list[Alert]:
         cells, phenotypes = self.state.cells[trail.id].x, self.state.phenotypes()
@@ -155,8 +154,8 @@ class Follower:
         ensemble, samples = self.model.gauge.ensemble, [pool[slot] for slot in sorted(pool)]
         x, wells = np.vstack([s.x for s in samples]), np.repeat([s.well for s in samples], [len(s.x) for s in samples])
         cloud, n_cells = self._place(x), sum(sample.out_of for sample in samples)
-        centres, pulls = seek(ensemble, cloud, JOINT)
-        known = (pull_on(ensemble, centres, ensemble.reference) > 1).mean(axis=1) + 1 / len(ensemble.reference)
+        centres, pulls = seek(ensemble, cloud)
+        known = (ensemble.pull(centres, ensemble.reference) > 1).mean(axis=1) + 1 / len(ensemble.reference)
         promise = np.array([evidence.surprise(*c) for c in zip((pulls > 1).sum(axis=1), known * n_cells, strict=True)])
         for best in np.argsort(-promise, kind="stable")[:2]:
             cells = pulls[best] > 1
