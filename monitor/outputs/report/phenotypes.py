@@ -79,12 +79,12 @@ def describe(alert: Alert, cells: Floats, model: Model, names: Mapping[str, str]
 def _map(alert: Alert, cells: Floats, model: Model) -> Map:
     """Drawn in the space that the model clusters in. Once it is learned, the cluster is left out of the known cells."""
     ensemble = model.gauge.ensemble
-    reference, stretch = ensemble.reference, ensemble.space.stretch[-1]
+    reference = ensemble.reference
     others = [i for i, cluster in enumerate(model.clusters) if cluster.id != alert.id]
     rows = np.flatnonzero(np.isin(reference.clusters, others))
     rows = rows[keep_rare(reference.clusters[rows], _MOST_KNOWN, np.random.default_rng(0), least_each=12)]
-    known, clusters = reference.points[:, rows].T * stretch, reference.clusters[rows]
-    new = ensemble.space.embed(cells[spaced(len(cells), _MOST_NEW)]) * stretch
+    known, clusters = reference.points[rows], reference.clusters[rows]
+    new = ensemble.space.embed(cells[spaced(len(cells), _MOST_NEW)])
     named = (i for i in np.unique(clusters).tolist() if model.clusters[i].name == alert.evidence.nearest_cluster)
     nearest = next(named, nearest_cluster(known, clusters, new))  # the alert's own, unless that has been retired
     flat = project(known, clusters, new, nearest)
