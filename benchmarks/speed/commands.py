@@ -16,7 +16,13 @@ def scan(workload: Workload) -> None:
         arguments = "scan", workload.feed(n, name.lower()), "--state", state, "--json"
         for cores, run in CORES.items():
             contestants[f"`scan`, {name}, {cores}"] = timed(partial(run, *arguments), n * Size.window)
-    show_rates("`scan`, with its start-up", race(contestants, workload.rounds))
+    contestants["start"] = timed(
+        partial(on_one_core, "scan", workload.feed(1), "--state", state), n_wells * Size.window
+    )
+    costs = race(contestants, workload.rounds)
+    whole, start = costs["`scan`, Parquet, one core"], costs.pop("start")
+    costs["`scan`, Parquet, one core, less a scan of one well"] = Cost(whole.wall - start.wall, whole.cpu - start.cpu)
+    show_rates("`scan`", costs)
 
 
 def fit(workload: Workload) -> None:

@@ -4,19 +4,20 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 import pyarrow.parquet as pq
+from pyarrow.csv import write_csv
 
 from monitor.arrays import Floats
 from monitor.simulation import WELLS, Screen
 from tests.support.command import command
 
 _N_REFERENCE_WELLS = 20
+_GROUP_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Experiment:
 
 @dataclass
 class Workload:
-    """The standard size as files, written with pyarrow's defaults when they are first needed."""
+    """The standard size as files, written when they are first needed."""
 
     scratch: Path
     tables: Path
@@ -65,7 +66,7 @@ class Workload:
         path = self.tables / f"{n_wells}-wells.{suffix}"
         if not path.exists():
             self.tables.mkdir(exist_ok=True)
-            write = pq.write_table if suffix == "parquet" else pyarrow.csv.write_csv
+            write = partial(pq.write_table, row_group_size=_GROUP_ROWS) if suffix == "parquet" else write_csv
             write(pa.concat_tables(Experiment(Size()).wells(n_wells)), whole := self.tables / "unfinished")
             whole.rename(path)
         return path

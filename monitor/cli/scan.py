@@ -23,8 +23,6 @@ def scan(
     hits: HitsFile = None,
 ) -> None:
     """Judge files against the current model. Nothing is stored and no alert is sent."""
-    from threadpoolctl import threadpool_limits
-
     from monitor.cli.display import Printer, progress
     from monitor.config import load
     from monitor.service import scanning
@@ -44,7 +42,7 @@ def scan(
         from monitor.outputs.report import Report
 
         results = Report(tracker)
-    with ExitStack() as stack, threadpool_limits(1), progress(as_json) as bars:
+    with ExitStack() as stack, progress(as_json) as bars:
         table = stack.enter_context(CellTable(cells, [cluster.id for cluster in model.clusters])) if cells else None
         bar = bars.add_task("Judging", total=None)
         for events in scanning.scan(reader.read_all(files), tracker, settings.windows, table):

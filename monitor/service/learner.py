@@ -6,8 +6,6 @@ import sys
 import threading
 from contextlib import suppress
 
-from threadpoolctl import threadpool_limits
-
 from monitor.state.codec import decode, encode
 from monitor.tracking.learning import Lesson, Proposal, learn
 
@@ -21,8 +19,8 @@ class Learner:
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            start_new_session=True,  # Ctrl-C is for the parent to handle
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
+            process_group=0,  # Ctrl-C is for the parent to handle
         )
         self._talk = threading.Thread(target=self._converse, name="learner", daemon=True)
         self._talk.start()
@@ -67,8 +65,9 @@ def _work() -> None:
     if not size or len(question) < size:
         sys.exit(1)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    with threadpool_limits(1):
-        sys.stdout.buffer.write(encode(learn(decode(question, Lesson))))
+    if sys.platform != "win32":
+        os.nice(5)  # where cores are short, judging goes first
+    sys.stdout.buffer.write(encode(learn(decode(question, Lesson))))
 
 
 if __name__ == "__main__":

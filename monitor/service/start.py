@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from threading import Event as Flag
 
-from threadpoolctl import threadpool_limits
-
 from monitor.config import BadConfig, Config
 from monitor.errors import MonitorError, some
 from monitor.events import Event
@@ -71,7 +69,6 @@ def _owned(folder: Path, config: Config, show: Show, listen: bool, replica: bool
             server = stack.enter_context(serve(config.metrics, outlets.metrics, partial(_report, folder)))
             outlets.report_url = server.report_url
             log.info("Metrics are at %s/metrics and the report at %s", server.url, server.report_url)
-        stack.enter_context(threadpool_limits(1))
         yield store, outlets
 
 

@@ -57,6 +57,7 @@ class Converter:
             if len(chunk.table):
                 yield self.convert(chunk, start)
                 start += len(chunk.table)
+            del chunk  # it may be a view of a whole row group, whose memory the next one can use
 
     def convert(self, chunk: RawRows, start: int = 0) -> Batch:
         """Takes the layout's features and then its metadata, as columns in that order."""

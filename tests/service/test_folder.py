@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow.csv
@@ -76,6 +77,15 @@ def test_half_written_files_wait_and_a_bad_one_is_reported_once(state, screen, i
     assert "Intensity_DNA_1" in rejected["reason"]
 
 
+def test_a_cellprofiler_export_in_a_subfolder_is_joined(shared, inbox, tmp_path):
+    export, state = shared / "exports" / "cellprofiler_example_human", tmp_path / "state"
+    command("fit", export, "--state", state)
+    shutil.copytree(export, inbox / "run-1")
+    with watching(state, inbox, windows={"silence_seconds": 1}) as service:
+        service.until(lambda: stored_cells(state) == 289)
+    assert stored(state, "rejected") == []
+
+
 def test_a_well_in_several_files_stays_open_across_a_crash(state, screen, inbox):
     well = screen.well("P1", "A01", WELL_CELLS)
     (inbox / "site1.csv").write_bytes(as_bytes(well[:100]))
@@ -128,7 +138,8 @@ def test_cells_are_judged_during_a_reclustering_whose_worker_dies_with_the_servi
             assert service.metric("recluster_start_timestamp_seconds") > time.time() - 120
             service.kill()
         finally:
-            os.kill(worker, signal.SIGCONT)
+            with suppress(ProcessLookupError):
+                os.kill(worker, signal.SIGCONT)
         status = Path(f"/proc/{worker}/status")
         eventually(lambda: not status.exists() or "zombie" in status.read_text())
         assert len(stored(state, "model")) == 1
