@@ -4,8 +4,11 @@ import hashlib
 import resource
 import signal
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
+from monitor.simulation import WELLS
 from monitor.state import records
 from monitor.state.store import FILE, Store
 from tests.support import screens
@@ -37,6 +40,20 @@ def test_a_replay_that_is_killed_and_stopped_ends_as_an_undisturbed_one(new_stat
     assert [window["n_a"] for window in of_kind(printed, "window")] == [screens.WELL_CELLS] * 300
     assert len(of_kind(printed, "alert", kind="new_cluster", status="firing")) == 2
     assert json_lines("run", "--state", calm, "--replay", *files) == []
+
+
+def test_no_well_of_absurd_values_stops_the_service(state, screen, tmp_path):
+    noise = np.random.default_rng(0).uniform(-1, 1, (len(screen.features), 100))
+    absurd = [noise * 3e38, noise * 1e20, noise * 1e-40, noise * 0, noise * np.nan, noise * np.inf, np.sign(noise)]
+    absurd += [np.where(np.arange(100) < 30, values, 10 + noise) for values in absurd] + [noise[:, :1]]
+    wells = [
+        pa.table({"Metadata_Well": pa.repeat(well, x.shape[1])} | dict(zip(screen.features, x, strict=True)))
+        for well, x in zip(WELLS, absurd, strict=False)
+    ]
+    done = command("run", "--state", state, "--replay", screens.write(tmp_path / "feed.parquet", *wells))
+    assert done.stderr == ""
+    assert [window["n_a"] for window in stored(state, "window")] == list(map(len, wells))
+    assert stored(state, "window", judged=True, findings=[]) == []
 
 
 def test_old_verdicts_and_models_are_pruned_but_not_alerts(state, screen, tmp_path):

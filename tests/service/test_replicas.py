@@ -46,7 +46,7 @@ def test_a_tracker_that_freezes_and_wakes_counts_nothing_twice(broker, state, sc
 
 
 def test_the_group_adds_up_evidence_learns_once_and_takes_commands(broker, state, screen, tmp_path):
-    wells = [screen.well("P1", well, WELL_CELLS, {"apoptotic": 0.013}) for well in WELLS[:24]]
+    wells = [screen.well("P1", well, WELL_CELLS, {"apoptotic": 0.01}) for well in WELLS[:24]]
     for partition in range(6):
         alone = screens.write(tmp_path / f"{partition}.parquet", *wells[partition::6])
         assert of_kind(json_lines("scan", alone, "--state", state), "alert") == []
