@@ -88,4 +88,4 @@ def _ask(decision: "Decision | None", state: Path, config: Path | None, as_json:
     elif events or as_json:
         Printer(as_json)(events)
     else:
-        typer.echo("Done.")
+        typer.echo("Accepted. It takes effect with a reclustering, whose result `history` will show.")

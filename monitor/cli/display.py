@@ -124,7 +124,7 @@ def _window(event: WindowEvent) -> str:
         " ".join(filter(None, (event.feed, event.plate, event.well, event.timepoint))) if event.well else event.window
     )
     name = plain(f"{name} ({event.treatment})" if event.treatment else name)
-    found = [WORDS[kind] for kind in event.findings] + ([] if event.judged else ["too few cells to test"])
+    found = [WORDS[kind] for kind in event.findings] + ([] if event.judged else ["not tested"])
     result = typer.style(", ".join(found), "red" if event.new_cluster else "yellow") if found else "quiet"
     n_new, n_th = (event.n_new, event.n_th) if event.judged else ("-", "-")
     return f"{name:<28} {event.n_a:>7,} {n_new:>6} {n_th:>6}  {result}"

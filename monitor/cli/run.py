@@ -44,7 +44,8 @@ def run(
         replay_files(files, state, settings, show, stop, as_json)
     else:
         start.run(state, settings, show, stop)
-    show.summary()
+    if not (settings.kafka and settings.kafka.replicas):  # a replica prints only while it is the tracker
+        show.summary()
     if files and stop.is_set():
         typer.echo("Stopped before the end. The same command goes on from here.", err=True)
 

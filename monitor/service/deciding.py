@@ -22,22 +22,23 @@ def ask(store: Store, config: Config, decision: Decision | None, seconds: float)
     if decision and not requests.waiting(store):  # an earlier request may be what makes this one possible
         Tracker(model, config.learning, parts).decide(decision, lambda version: records.model(store, version))
     request, deadline = requests.leave(store, decision), time.monotonic() + seconds
+    served: list[Event] = []
     while not (outcome := requests.outcome(store, request)):
         if time.monotonic() > deadline:
             return None
         with suppress(StateInUse), store.owned():
             if records.is_replica(store):
                 return None
-            _serve(store, config)
+            served = _serve(store, config)
             continue
         time.sleep(0.1)
     if outcome.error:
         raise MonitorError(outcome.error)
-    return outcome.events
+    return outcome.events or served  # a merge has no event but that of its reclustering
 
 
-def _serve(store: Store, config: Config) -> None:
+def _serve(store: Store, config: Config) -> list[Event]:
     with closing(Keeper(store, config, live=False)) as keeper:
         for request in requests.waiting(store):
             keeper.submit(request)
-        keeper.commit()
+        return keeper.commit()

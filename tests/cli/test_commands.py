@@ -120,7 +120,7 @@ def test_decisions_last_and_can_be_rolled_back(state, screen, tmp_path):
     command("name", wanted, "=1+1 [bold]", "--state", state)
     command("dismiss", artefact, "--state", state)
     named = json_lines("models", "--state", state)[-1]
-    command("merge", *list(original)[:2], "--state", state)
+    assert "merged" in command("merge", *list(original)[:2], "--state", state).stdout
     command("recluster", "--state", state)
     assert len(clusters().keys() & list(original)[:2]) < 2
     assert "=1+1 [bold]" in command("clusters", "--state", state).stdout
