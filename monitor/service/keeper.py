@@ -71,7 +71,7 @@ class Keeper:
                 self._changes |= outbox.post(event, number, self._routes.get(event.kind, []))
         if (model := self.tracker.model).version != self._head.model:
             self._head = replace(self._head, model=model.version)
-            self._changes[records.model_key(model.version)] = encode(model)
+            self._changes |= records.put_model(model)
             self._changes |= records.prune_models(self._store, self._config.history.models - 1)
 
     def submit(self, request: Request) -> None:

@@ -17,6 +17,7 @@ from monitor.tracking.state import Part
 HEAD, PARTS = "head", "part/"
 _REPLICA = LOCAL + "replica"
 KINDS = tuple(str(event.__struct_config__.tag) for event in get_args(Event))
+PIECE_BYTES = 2**19
 PRUNED = ("window", "rejected", "notice")
 
 
@@ -41,7 +42,7 @@ def begin(store: Store, first: Model) -> None:
     with store.transaction("IMMEDIATE"):
         require_empty(store)
         head = Head(first.version, n_events=1, learned_at=time.time())
-        store.apply({HEAD: encode(head), model_key(first.version): encode(first), event_key(event, 0): encode(event)})
+        store.apply({HEAD: encode(head), event_key(event, 0): encode(event)} | put_model(first))
 
 
 def require_empty(store: Store) -> None:
@@ -61,15 +62,16 @@ def head(store: Store) -> Head:
 def model(store: Store, version: int | None = None) -> Model:
     """By default the one in use."""
     with store.transaction():
-        if found := store.get(model_key(head(store).model if version is None else version), Model):
-            return found
+        pieces = store.encoded(_model_prefix(head(store).model if version is None else version))
+        if data := b"".join(piece for _, piece in pieces):
+            return decode(data, Model)
         if version is None:
             raise Damaged("the current model is missing")
         raise MonitorError(f"There is no model {version}. Those kept are {', '.join(map(str, versions(store)))}.")
 
 
 def versions(store: Store) -> list[int]:
-    return [int(key.removeprefix("model/")) for key in store.keys("model/")]
+    return sorted({int(key.split("/")[1]) for key in store.keys("model/")})
 
 
 def memory(store: Store) -> tuple[Model, dict[str, Part]]:
@@ -96,8 +98,10 @@ def mark_replica() -> Changes:
     return {_REPLICA: encode(True)}
 
 
-def model_key(version: int) -> str:
-    return f"model/{version:012}"
+def put_model(new: Model) -> Changes:
+    """In pieces, because for replicas each value is also a Kafka message."""
+    data, prefix = encode(new), _model_prefix(new.version)
+    return {f"{prefix}{start:012}": data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES)}
 
 
 def event_key(event: Event, number: int) -> str:
@@ -111,4 +115,8 @@ def prune_events(store: Store, keep: int) -> Changes:
 def prune_models(store: Store, keep: int) -> Changes:
     """Spares the first model and the newest `keep`."""
     later = versions(store)[1:]
-    return {model_key(version): None for version in later[: max(len(later) - keep, 0)]}
+    return {key: None for old in later[: max(len(later) - keep, 0)] for key in store.keys(_model_prefix(old))}
+
+
+def _model_prefix(version: int) -> str:
+    return f"model/{version:012}/"
