@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from typing import IO
 
 from monitor.state.codec import decode, encode
 from monitor.tracking.learning import Lesson, Proposal, learn
@@ -42,15 +43,27 @@ class Learner:
         self._talk.join()
 
     def _converse(self) -> None:
-        question = encode(self._lesson)
         with suppress(BrokenPipeError), self._process as process:
             assert process.stdin and process.stdout
-            process.stdin.write(len(question).to_bytes(8))
-            process.stdin.write(question)
-            process.stdin.flush()
+            _send(self._lesson, process.stdin)
             self._answer = process.stdout.read()
             process.wait()
         self._process.wait()
+
+
+def _send(lesson: Lesson, pipe: IO[bytes]) -> None:
+    data = encode(lesson)
+    pipe.write(len(data).to_bytes(8))
+    pipe.write(data)
+    pipe.flush()
+
+
+def _receive(pipe: IO[bytes]) -> Lesson:
+    size = int.from_bytes(pipe.read(8))
+    data = pipe.read(size)
+    if not size or len(data) < size:  # the parent has died
+        sys.exit(1)
+    return decode(data, Lesson)
 
 
 def _exit_with_parent() -> None:
@@ -60,14 +73,11 @@ def _exit_with_parent() -> None:
 
 
 def _work() -> None:
-    size = int.from_bytes(sys.stdin.buffer.read(8))
-    question = sys.stdin.buffer.read(size)
-    if not size or len(question) < size:
-        sys.exit(1)
+    lesson = _receive(sys.stdin.buffer)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     if sys.platform != "win32":
         os.nice(5)  # where cores are short, judging goes first
-    sys.stdout.buffer.write(encode(learn(decode(question, Lesson))))
+    sys.stdout.buffer.write(encode(learn(lesson)))
 
 
 if __name__ == "__main__":
