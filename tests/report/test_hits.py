@@ -124,7 +124,7 @@ def test_a_rare_cluster_in_most_replicates_is_listed_without_a_low_p_value():
     assert [(hit.name, hit.call) for hit in rank(wells, 0.01)] == [("rare", "rare cluster"), ("strays", "no hit")]
 
 
-def test_a_cluster_that_covers_an_unsteady_plate_is_not_rare():
+def test_a_cluster_that_many_other_wells_hold_is_not_rare():
     events = [event for name in "abcdef" for event in replicates(name, [1e-9] * 3, effect=2.0)]
     wells = [Well.of(event) for event in events]
     for well, event in zip(wells, events, strict=True):

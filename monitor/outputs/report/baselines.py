@@ -1,7 +1,6 @@
 """Plates that differ from the reference as a whole. There, a hit must stand out from the plate's own wells too."""
 
-from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -29,14 +28,6 @@ def baselines(wells: Iterable[Well]) -> dict[str, Baseline]:
 def scores(wells: Sequence[Well]) -> Floats:
     """The effect shows a change in most cells, and the p-value one in a few. Logarithms make both roughly normal."""
     return np.log([(max(well.effect, 0.01), 1 + surprise(well.p_value)) for well in wells])
-
-
-def commonplace(wells: Sequence[Well], unsteady_plates: Container[str]) -> set[str]:
-    """The new clusters that say nothing of a treatment: a control holds them, or most wells of the unsteady plates."""
-    unsteady = [well for well in wells if well.plate in unsteady_plates]
-    holders = Counter(cluster for well in unsteady for cluster in well.holds)
-    in_controls = {cluster for well in wells if well.control for cluster in well.holds}
-    return in_controls | {cluster for cluster, n_wells in holders.items() if n_wells > len(unsteady) / 2}
 
 
 def _mostly_differ(wells: Sequence[Well]) -> bool:

@@ -9,8 +9,8 @@ from statistics import median
 from typing import Literal, get_args
 
 from monitor.events import Finding
-from monitor.outputs.report.baselines import baselines, commonplace, scores
-from monitor.outputs.report.significance import Baseline, fisher, q_values, simes
+from monitor.outputs.report.baselines import baselines, scores
+from monitor.outputs.report.significance import LOW, Baseline, at_least, fisher, q_values, simes
 from monitor.outputs.report.wells import Well, by_plate
 from monitor.outputs.settings import FINDINGS
 
@@ -75,9 +75,11 @@ def rank(wells: Sequence[Well], false_alarm_rate: float) -> list[Hit]:
     tested = {i: hit.p_value for i, hit in enumerate(hits) if hit.p_value is not None and not hit.control}
     for i, q_value in zip(tested, q_values(list(tested.values())), strict=True):
         hits[i].q_value = q_value
-    everywhere = commonplace(wells, usual)
+    holders = Counter(cluster for well in wells for cluster in well.holds)
+    for cluster in {cluster for well in wells if well.control for cluster in well.holds}:
+        del holders[cluster]
     for hit in hits:
-        hit.call = _call(hit, everywhere)
+        hit.call = _call(hit, _n_holding(hit, holders, len(wells)))
     return sorted(hits, key=lambda hit: (CALLS.index(hit.call), _place_in_call(hit), hit.name))
 
 
@@ -98,7 +100,14 @@ def _summed(wells: list[Well], usual: Mapping[str, Baseline], false_alarm_rate: 
     )
 
 
-def _call(hit: Hit, everywhere: set[str]) -> Call:
+def _n_holding(hit: Hit, holders: Mapping[str, int], n_wells: int) -> int:
+    """The most of its wells that hold one new cluster, of those clusters that it has more often than other wells do."""
+    own, n_others = Counter(cluster for well in hit.wells for cluster in well.holds), max(n_wells - len(hit.wells), 1)
+    elsewhere = {cluster: (holders[cluster] - n) / n_others for cluster, n in own.items() if cluster in holders}
+    return max((own[c] for c, share in elsewhere.items() if at_least(own[c], len(hit.wells), share) < LOW), default=0)
+
+
+def _call(hit: Hit, n_holding: int) -> Call:
     def replicated(n_wells: int) -> bool:
         return n_wells >= max(len(hit.wells) / 2, min(len(hit.wells), 2))
 
@@ -109,7 +118,7 @@ def _call(hit: Hit, everywhere: set[str]) -> Call:
         return "hit"
     if replicated(hit.findings["cell_loss"]):
         return "cell loss"
-    if replicated(sum(not everywhere.issuperset(well.holds) for well in hit.wells)):
+    if replicated(n_holding):
         return "rare cluster"
     if significant:
         return "not replicated"

@@ -55,6 +55,8 @@ class Shortlist:
         n_leads = sum(calls[call] for call in LEADS)
         n_open = min(max(n_leads + calls["not replicated"] + 3, _LEAST_OPEN), _MOST_OPEN)
         treated = [hit for hit in hits if not hit.control]
+        if len(treated) <= 2 * _LEAST_OPEN:
+            n_open = len(treated)
         return cls(
             n_rows=len(hits),
             by_treatment=any(hit.treatment for hit in hits),

@@ -48,8 +48,16 @@ def beyond_chance(p_values: Sequence[float]) -> bool:
     >>> beyond_chance([0.01, 0.3, 0.8, 1.0]), beyond_chance([1e-5, 1e-6, 1e-7, 1e-8])
     (False, True)
     """
-    n_low = sum(p < LOW for p in p_values)
-    return n_low > 0 and bool(bdtrc(n_low - 1, len(p_values), LOW) <= _BEYOND_CHANCE)
+    return at_least(sum(p < LOW for p in p_values), len(p_values), LOW) <= _BEYOND_CHANCE
+
+
+def at_least(k: int, n: int, chance: float) -> float:
+    """The probability of `k` or more successes in `n` tries.
+
+    >>> at_least(0, 3, 0.5), at_least(3, 3, 0.5)
+    (1.0, 0.125)
+    """
+    return float(bdtrc(k - 1, n, chance))
 
 
 @dataclass(frozen=True)
