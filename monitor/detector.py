@@ -88,7 +88,7 @@ class Detector:
         cells = self._cells(window, tracker.model.features)
         if not len(cells):
             raise MonitorError("The window has no cells.")
-        keys, _ = window_keys(cells)
+        keys = window_keys(cells)[0] if cells.roles else []
         self._n_windows += 1
         key = keys[0] if len(keys) == 1 else WindowKey()
         judgement = judge(Window(f"window {self._n_windows}", key, cells), tracker.model, tracker.context)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from monitor.arrays import Floats, Ints
 from monitor.detection.ensemble import Ensemble
-from monitor.detection.geometry import group_means, nearest, spaced
+from monitor.detection.geometry import group_means, spaced, squared_norms
 from monitor.detection.reference import well_means
 
 _MOST_CELLS = 256
@@ -17,6 +17,9 @@ _LEAST_BOUND = 0.25
 class Alignment(Struct, frozen=True):
     centroids: Floats
     """The centroids of the coarsest member, as squashed features."""
+    scores: Floats
+    handicaps: Floats
+    """Of squashed features times `scores`, less `handicaps`, the highest is that of the nearest centroid."""
     bound: float
     """The largest offset that is taken out, as a root mean square in standard deviations.
 
@@ -25,22 +28,26 @@ class Alignment(Struct, frozen=True):
 
     @classmethod
     def fit(cls, ensemble: Ensemble, x: Floats, wells: Ints) -> Self:
-        squashed, scaling = ensemble.space.scaling.squash(x), ensemble.space.scaling
+        space, scaling = ensemble.space, ensemble.space.scaling
+        squashed = scaling.squash(x)
         coarse = ensemble.reference.strata[:, 1] - ensemble.n_clusters
         centroids = group_means(squashed, coarse, len(ensemble.members[0].centroids))
         offsets, _ = well_means(squashed - centroids[coarse], wells)
         sizes = _size(offsets / np.maximum(scaling.slope, 1e-30), ensemble)
-        return cls(centroids, max(_LEAST_BOUND, 1.5 * float(sizes.max(initial=0))))
+        held = ensemble.members[0].centroids[:, : len(space.origin)]
+        scores, handicaps = 2 * space.basis @ held.T, squared_norms(held) + 2 * held @ space.origin
+        return cls(centroids, scores, handicaps, max(_LEAST_BOUND, 1.5 * float(sizes.max(initial=0))))
 
     def offset(self, ensemble: Ensemble, x: Floats) -> Floats:
         """What to subtract from each feature. It is 0 where chance would explain it."""
         space, scaling = ensemble.space, ensemble.space.scaling
         x = np.asfortranarray(x[spaced(len(x), _MOST_CELLS)])
-        centroids = ensemble.members[0].centroids[:, : len(space.variance)]
         offset = np.zeros(x.shape[1], np.float32)
         for _ in range(2):
             squashed = scaling.squash(x, offset)
-            shares = np.bincount(nearest(space.project(squashed), centroids), minlength=len(centroids))
+            shares = np.bincount(
+                (squashed @ self.scores - self.handicaps).argmax(axis=1), minlength=len(self.centroids)
+            )
             residual = squashed.mean(axis=0) - (shares / len(x)).astype(np.float32) @ self.centroids
             over_chance = space.over_chance(residual @ space.basis, len(x))
             if over_chance < 2:
@@ -48,8 +55,9 @@ class Alignment(Struct, frozen=True):
             offset += (1 - 2 / over_chance) * residual / np.maximum(scaling.slope, 1e-30)
         offset *= min(1, self.bound / max(float(_size(offset, ensemble)), 1e-9))
         # A constant that takes another value in every cell is a new setting of the instrument, not a new kind of cell.
-        moved = (scaling.sd == 0) & (np.ptp(x, axis=0) == 0)
-        return np.where(moved, x[0] - scaling.centre, offset * (scaling.sd > 0))
+        constant = np.flatnonzero(scaling.sd == 0)
+        offset[constant] = (x[0, constant] - scaling.centre[constant]) * (x[:, constant] == x[0, constant]).all(axis=0)
+        return offset
 
 
 def _size(offsets: Floats, ensemble: Ensemble) -> Floats:

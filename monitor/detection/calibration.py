@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from monitor.arrays import Ints
-from monitor.detection.gauge import Gauge
+from monitor.detection.gauge import MOST_HELD_CELLS, Gauge
 from monitor.detection.geometry import group_means, renumber, spaced
 from monitor.detection.reference import NONE, Reference, rank_in_group
 from monitor.detection.scaling import Scaling
@@ -38,6 +38,7 @@ def run_trials(scaling: Scaling, reference: Reference, rng: Generator, progress:
         progress(done, len(folds))
         held_out = np.concatenate([rows for _, rows in fold])
         gauge = Gauge.fit(scaling, reference, np.setdiff1d(np.arange(len(reference.x)), held_out), rng)
+        held = len(gauge.ensemble.reference) / min(len(reference.x), MOST_HELD_CELLS)
         remixed = not as_measured and done % 3 > 0
         for size in sizes:
             for source, rows in _turns(fold, size, -(-N_TRIALS // len(folds)), rng):
@@ -47,9 +48,10 @@ def run_trials(scaling: Scaling, reference: Reference, rng: Generator, progress:
                     rows = rng.permutation(rows)
                 else:
                     rows = rows[rng.integers(len(rows) - size + 1) :]
-                reading = gauge.read(reference.x[rows[:size]])
+                reading = gauge.read(reference.x[rows[:size]], held=held)
+                unrest = reading.unrest if as_measured else None
                 profile = None if remixed else gauge.profile(reading)
-                trials.append(Trial(int(size), source, reading.gamma, reading.unrest if as_measured else 0, profile))
+                trials.append(Trial(int(size), done, source, reading.gamma, unrest, profile))
     progress(len(folds), len(folds))
     return trials
 
@@ -60,13 +62,12 @@ def _largest_size(reference: Reference) -> int:
     return int(np.clip(size, LEAST_CELLS, LARGEST_SIZE))
 
 
-def _runs_differ(scaling: Scaling, reference: Reference, n_runs: int = 20) -> bool:
-    """Whether the means of runs of rows vary more than those of as many scattered rows."""
+def _runs_differ(scaling: Scaling, reference: Reference, n_runs: int = 40) -> bool:
+    """Whether the means of runs of rows vary clearly more than chance would have it."""
     order = reference.order()
     values = scaling.squash(reference.x[order[spaced(len(order), 4000)]]) * scaling.weight
-    rows = np.arange(len(values))
-    in_runs, scattered = (group_means(values, g, n_runs) for g in (rows * n_runs // len(rows), rows % n_runs))
-    return bool(in_runs.var(axis=0).sum() > 1.5 * scattered.var(axis=0).sum())
+    means = group_means(values, np.arange(len(values)) * n_runs // len(values), n_runs)
+    return bool(means.var(axis=0).sum() * len(values) / n_runs > 1.7 * values.var(axis=0).sum())
 
 
 def _well_folds(reference: Reference, rng: Generator) -> Iterator[Fold]:

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from monitor.cells import Window
-from monitor.detection.plates import LEAST_CONTROLS, Quantiles
+from monitor.detection.plates import LEAST_CONTROLS, Correction
 from monitor.detection.regions import Region
 
 
@@ -19,7 +19,7 @@ class Context(Struct, frozen=True):
     model: int = 0
     """The version of the model in whose space the regions lie."""
     watches: tuple[Watch, ...] = ()
-    controls: dict[str, Quantiles] = {}
+    controls: dict[str, Correction] = {}
     """By `plate_of`."""
 
     def awaits_controls(self, window: Window) -> bool:

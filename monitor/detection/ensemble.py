@@ -18,7 +18,9 @@ from monitor.detection.geometry import (
 )
 from monitor.detection.space import Space
 
-MEMBER_SIZES = (16, 32, 64, 128)
+MEMBER_SIZES = (16, 32, 80)
+_OUT_OF_REACH = np.float32(0.15)
+"""The pull that a far cell loses: a new centre fits debris about as badly as the held ones do, and must draw none."""
 FLOOR = 0.01
 """Added to every squared distance, so that equal cells, which counts and yes/no features give, have finite ratios."""
 
@@ -64,7 +66,7 @@ class Ensemble(Struct, frozen=True):
     members: tuple[Member, ...]
     reference: Cloud
     reach: float
-    """The squared distance beyond which a cell is too far from a centroid to belong to it."""
+    """The squared distance from its centroids that hardly any known cell exceeds."""
     sizes: Floats
     """The reference cells in each stratum."""
     n_clusters: int
@@ -83,19 +85,28 @@ class Ensemble(Struct, frozen=True):
         """Puts each cell with its nearest centroid in every member, and in the known cluster that SEA picks."""
         points = self.space.embed(x, offset)
         norms = squared_norms(points)
-        labels = [nearest(points, member.centroids) for member in self.members]
-        held = list(zip(self.members, labels, strict=True))
-        misfits = [squared_norms(points - member.centroids[label]) for member, label in held]
-        association = sum(member.association[label] for member, label in held)
-        strata = np.column_stack([np.argmax(association, axis=1), self.n_clusters + labels[0]])
-        return Cloud(points, norms, np.mean(misfits, axis=0) + FLOOR, strata)
+        labels, misfit, association = [], norms + FLOOR, np.zeros((len(x), self.n_clusters), np.float32)
+        for member in self.members:
+            label, gain = nearest(points, member.centroids)
+            labels.append(label)
+            misfit -= gain / len(self.members)
+            association += member.association[label]
+        return Cloud(points, norms, misfit, np.column_stack([association.argmax(axis=1), self.n_clusters + labels[0]]))
 
     def pull(self, centres: Floats, cloud: Cloud) -> Floats:
-        """centres x cells: how many times better than its held centroids a centre fits a cell, or 0 out of reach."""
-        return self.pull_at(cloud.distances(centres), cloud)
+        """centres x cells: how many times better than its held centroids a centre fits a cell."""
+        return self.pull_at(cloud.distances(centres), cloud.misfit)
 
-    def pull_at(self, distances: Floats, cloud: Cloud) -> Floats:
-        return cloud.misfit / distances * (distances < self.reach)
+    def pull_at(self, distances: Floats, misfit: Floats) -> Floats:
+        return misfit / distances * (1 - _OUT_OF_REACH * (distances > self.reach))
+
+    def drawn(self, centres: Floats, least: float) -> tuple[Ints, Ints, Floats]:
+        """The few pairs of a centre and a reference cell whose pull exceeds `least`: centre, cell and pull."""
+        distances, misfit = self.reference.distances(centres), self.reference.misfit
+        pairs = np.flatnonzero(distances < misfit / least)
+        centre, cell = np.divmod(pairs, len(misfit))
+        pull = self.pull_at(distances.ravel()[pairs], misfit[cell])
+        return centre[kept := pull > least], cell[kept], pull[kept]
 
     def weights(self, cloud: Cloud) -> Floats:
         """For each stratum, half of the window cells that one reference cell stands for, given the window's own mix.
@@ -112,7 +123,7 @@ def _fit_member(
     sample = points[spaced(len(points), 4000)]
     groups = quick_kmeans(sample, max(1, min(size, len(sample) // 10)), rng)
     k = groups.max() + 1
-    groups = nearest(points, group_means(sample, groups, k))
+    groups = nearest(points, group_means(sample, groups, k))[0]
     centroids = np.vstack([group_means(points, groups, k), group_means(points, clusters, n_clusters)])
     counts = np.concatenate([np.bincount(groups, minlength=k), np.bincount(clusters, minlength=n_clusters)])
     centroids[counts == 0] = 1e4

@@ -5,8 +5,8 @@ import numpy as np
 from monitor.arrays import Floats
 from monitor.cells import Window
 from monitor.detection.ensemble import Cloud
+from monitor.detection.geometry import spaced
 from monitor.detection.model import Model
-from monitor.detection.plates import Quantiles
 from monitor.detection.profile import Profile
 from monitor.detection.screening import Screened
 from monitor.errors import some
@@ -44,7 +44,7 @@ def of_profile(p_values: Profile, x: Floats, cloud: Cloud, model: Model) -> dict
             f"against {model.strays[most]:.0%} in the reference."
         )
     if min(p_values.offset, p_values.misfit) < rate:
-        moves = model.scaling.in_sds(Quantiles.of(x[:256]).median - model.quantiles.median)
+        moves = model.scaling.in_sds(np.median(x[spaced(len(x), 128)], axis=0) - np.median(model.quantiles, axis=0))
         moved = (f"{model.features[i]} ({moves[i]:+.1f} SD)" for i in np.argsort(-np.abs(moves))[:3])
         findings["shift"] = f"The whole population has moved, most in {', '.join(moved)}."
     elif p_values.outliers < rate:

@@ -1,8 +1,5 @@
 """Builds a calibrated model from a reference."""
 
-from functools import reduce
-from operator import add
-
 import numpy as np
 from msgspec.structs import replace
 from numpy.random import Generator
@@ -16,7 +13,7 @@ from monitor.detection.clusters import first_clusters
 from monitor.detection.gauge import Gauge
 from monitor.detection.geometry import spaced
 from monitor.detection.model import Cluster, Model, Quality
-from monitor.detection.plates import Quantiles
+from monitor.detection.plates import quantiles
 from monitor.detection.reference import NONE, Reference
 from monitor.detection.scaling import Scaling
 from monitor.detection.screening import screen
@@ -109,7 +106,7 @@ def calibrated(
             smallest_group=thresholds.smallest_group(),
         ),
         strays=np.bincount(placed, minlength=len(clusters)) / len(placed),
-        quantiles=reduce(add, (Quantiles.of(reference.x[stretches == s]) for s in np.setdiff1d(stretches, NONE))),
+        quantiles=np.mean([quantiles(reference.x[stretches == s]) for s in np.setdiff1d(stretches, NONE)], axis=0),
         fewest_cells=fewest_cells,
         paper=paper,
     )
@@ -128,7 +125,11 @@ def _false_alarm_rate(trials: list[Trial], rate: float, rng: Generator) -> float
     fired = 0
     for tested in np.array_split(sources, min(8, len(sources))):
         thresholds = Thresholds.fit([trial for trial in trials if trial.source not in tested], rate)
-        fired += sum(thresholds.test(trial.gamma, trial.unrest).fired for trial in trials if trial.source in tested)
+        fired += sum(
+            thresholds.test(trial.gamma, trial.unrest, trial.profile).fired
+            for trial in trials
+            if trial.source in tested
+        )
     return fired / len(trials)
 
 

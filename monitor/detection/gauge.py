@@ -44,11 +44,11 @@ class Gauge(Struct, frozen=True):
         ensemble = Ensemble.fit(space, x, clusters, int(reference.clusters.max()) + 1, rng)
         return cls(ensemble, Alignment.fit(ensemble, x, wells), Profiler.fit(ensemble, wells))
 
-    def read(self, x: Floats, unit: float = 1) -> Reading:
+    def read(self, x: Floats, unit: float = 1, held: float = 1) -> Reading:
         """Aligns distinct cells with no missing value, places them in the ensemble and reruns SEA."""
         offset = self.alignment.offset(self.ensemble, x)
         cloud = self.ensemble.place(x, offset)
-        gamma = levels(self.ensemble, cloud, unit)
+        gamma = levels(self.ensemble, cloud, unit, held)
         return Reading(x, offset, cloud, gamma, unrest(self.ensemble, cloud, gamma))
 
     def profile(self, reading: Reading, cells: Mask | None = None) -> Profile:

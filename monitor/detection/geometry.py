@@ -19,10 +19,12 @@ def squared_norms(points: Floats) -> Floats:
     return np.einsum("ij,ij->i", points, points)
 
 
-def nearest(points: Floats, centres: Floats) -> Ints:
-    scores = points @ (-2 * centres.T)
-    scores += squared_norms(centres)
-    return scores.argmin(axis=1)
+def nearest(points: Floats, centres: Floats) -> tuple[Ints, Floats]:
+    """Each point's nearest centre, and how much less its squared distance is to that than to the origin."""
+    gains = points @ (2 * centres.T)
+    gains -= squared_norms(centres)
+    labels = gains.argmax(axis=1)
+    return labels, gains[np.arange(len(points)), labels]
 
 
 def group_means(points: Floats, groups: Ints, n_groups: int) -> Floats:
@@ -42,9 +44,9 @@ def renumber(groups: Ints) -> Ints:
 
 def quick_kmeans(points: Floats, k: int, rng: Generator, n_steps: int = 4) -> Ints:
     """A few steps of Lloyd's algorithm from random points: an ensemble gains from variety, not from convergence."""
-    groups = renumber(nearest(points, points[rng.choice(len(points), k, replace=False)]))
+    groups = renumber(nearest(points, points[rng.choice(len(points), k, replace=False)])[0])
     for _ in range(n_steps):
-        groups = renumber(nearest(points, group_means(points, groups, groups.max() + 1)))
+        groups = renumber(nearest(points, group_means(points, groups, groups.max() + 1))[0])
     return groups
 
 

@@ -13,7 +13,8 @@ from monitor.detection import findings
 from monitor.detection.context import Context, is_control, plate_of
 from monitor.detection.gauge import Reading
 from monitor.detection.model import Model
-from monitor.detection.plates import LEAST_CONTROLS, Quantiles, correct
+from monitor.detection.plates import LEAST_CONTROLS, NO_LEEWAY, Correction
+from monitor.detection.profile import Profile
 from monitor.detection.regions import groups
 from monitor.detection.sampling import Sampler
 from monitor.detection.screening import Screened, screen
@@ -36,17 +37,22 @@ def judge(window: Window, model: Model, context: Context) -> Judgement:
         clusters = model.gauge.ensemble.place(screened.x).clusters if n else np.zeros(0, int)
         return _judgement(Verdict(event), screened, np.ones(n), clusters, np.zeros(n, bool))
 
-    own = Quantiles.of(screened.x) if event.control and not details else None
-    source = _correction(window, own, model, context)
-    x = screened.x if source is None else correct(screened.x, source, model.quantiles, model.scaling.continuous)
+    is_standard = event.control and not details
+    controls = context.controls.get(plate_of(window.key.feed, window.key.plate))
+    source = _correction(controls, screened.x if is_standard else None) or model.accepted_shift
+    x = source.apply(screened.x, model.quantiles, model.scaling.continuous) if source else screened.x
+    leeway = source.leeway() if source else NO_LEEWAY
     reading = model.gauge.read(x, model.thresholds.unit(n))
-    gamma, test = _test(x, reading, model)
+    profile = model.gauge.profile(reading)
+    gamma, test = _test(reading, profile, model, float(leeway[0]))
     found = groups(model.gauge.ensemble, reading.cloud, gamma < test.gamma_th) if test.fired else []
-    is_new = np.isin(np.arange(n), np.concatenate([[], *found]))
+    is_new = np.bincount(np.concatenate([np.zeros(0, int), *found]), minlength=n) > 0
     # A new cluster would pull the mean and upset the mix, so the other findings are about the other cells.
     rest = ~is_new if is_new.any() and (~is_new).sum() >= max(LEAST_CELLS, n / 2) else None
-    profile = model.gauge.profile(reading, rest)
-    p_values = model.thresholds.p_values(profile, n if rest is None else int(rest.sum()))
+    profile = profile if rest is None else model.gauge.profile(reading, rest)
+    n_rest = n if rest is None else int(rest.sum())
+    margins = model.thresholds.margins(profile, n_rest)
+    p_values = Profile(*model.thresholds.profiles.p_values(margins - leeway[1:], n_rest).tolist())
     details |= findings.of_profile(p_values, x, reading.cloud if rest is None else reading.cloud.take(rest), model)
     if test.fired:
         details = {"new_cluster": f"{is_new.sum()} alike cells fit no known cluster.", **details}
@@ -73,13 +79,17 @@ def judge(window: Window, model: Model, context: Context) -> Judgement:
         shares={cluster.id: round(float(share), 5) for cluster, share in zip(model.clusters, shares, strict=True)},
         levels=np.bincount(np.minimum(gamma * 10, 9).astype(int), minlength=10).tolist(),
     )
+    correction = None
+    if is_standard or (not event.control and "shift" in details):
+        tried = controls is not None and source is controls
+        correction = Correction.of(screened.x, np.append(test.margin, margins) if tried else None)
     verdict = Verdict(
         event,
         groups=[sampler.group(cells, most=64) for cells in ([np.flatnonzero(is_new)] if foreign and found else found)],
         sightings=sightings,
         odd=None if foreign or "bad_data" in details else sampler.odd(),
         usual=sampler.usual() if details.keys() <= {"mix"} else {},
-        quantiles=own or (Quantiles.of(screened.x[:256]) if "shift" in details else None),
+        correction=correction,
         foreign=bool(foreign),
     )
     return _judgement(verdict, screened, gamma, clusters, is_new)
@@ -105,22 +115,21 @@ def _untested(window: Window, model: Model) -> WindowEvent:
     )
 
 
-def _correction(window: Window, own: Quantiles | None, model: Model, context: Context) -> Quantiles | None:
-    """The quantiles to map from. A plate's first control wells have no others, so each counts itself in."""
-    controls = context.controls.get(plate_of(window.key.feed, window.key.plate))
-    if controls is not None and controls.n_wells >= LEAST_CONTROLS:
+def _correction(controls: Correction | None, own: Floats | None) -> Correction | None:
+    """A plate's first control wells have too few others to correct them, so each counts its `own` cells in."""
+    if controls and controls.n_wells >= LEAST_CONTROLS:
         return controls
-    if own is not None:
-        return own if controls is None else controls + own
-    return model.accepted_shift
+    if own is None:
+        return None
+    return controls + Correction.of(own) if controls else Correction.of(own)
 
 
-def _test(x: Floats, reading: Reading, model: Model) -> tuple[Floats, Test]:
-    test = model.thresholds.test(reading.gamma, reading.unrest)
+def _test(reading: Reading, profile: Profile, model: Model, leeway: float) -> tuple[Floats, Test]:
+    test = model.thresholds.test(reading.gamma, reading.unrest, profile, leeway)
     if model.paper is None:
         return reading.gamma, test
     known, in_sds = model.reference, model.scaling.in_sds
-    paper = judge_window(in_sds(x), in_sds(known.x), known.labels, model.paper, model.settings.members)
+    paper = judge_window(in_sds(reading.x), in_sds(known.x), known.labels, model.paper, model.settings.members)
     return paper.gamma, replace_fields(
         test, gamma_th=model.paper.gamma_th, n_th=math.ceil(paper.n_th), n_new=paper.n_new, n_expected=paper.n_th
     )

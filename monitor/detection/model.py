@@ -7,7 +7,7 @@ from msgspec import Struct
 from monitor.arrays import Floats
 from monitor.clustering.paper import Baseline
 from monitor.detection.gauge import Gauge
-from monitor.detection.plates import Quantiles
+from monitor.detection.plates import Correction
 from monitor.detection.reference import Reference
 from monitor.detection.scaling import Scaling
 from monitor.detection.settings import DetectionSettings
@@ -49,11 +49,11 @@ class Model(Struct, frozen=True, kw_only=True):
     quality: Quality
     strays: Floats
     """For each cluster, the share of the original reference's cells that are placed in it."""
-    quantiles: Quantiles
+    quantiles: Floats
     """Of a usual well."""
     fewest_cells: int
     """A whole well with fewer has lost cells."""
-    accepted_shift: Quantiles | None = None
+    accepted_shift: Correction | None = None
     """Of the wells whose shift a person has accepted as the new normal."""
     paper: Baseline | None = None
 

@@ -7,36 +7,57 @@ from msgspec import Struct
 
 from monitor.arrays import Floats, Mask
 from monitor.detection.geometry import spaced
+from monitor.detection.profile import Profile
 
 LEAST_CONTROLS = 3
 """Fewer control wells would add more of their own variation than they take out."""
 _SHARES = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
+_MOST_LEEWAY = np.array([1.2, *Profile(offset=1.0, misfit=0.15, mix=0.4, outliers=1.0)])
+"""For the depth, then the profile. What is plainly new still shows, even if the controls have it too."""
+NO_LEEWAY = 0 * _MOST_LEEWAY
 
 
-class Quantiles(Struct, frozen=True):
-    """The mean over some wells of each feature's quantiles."""
+def quantiles(x: Floats) -> Floats:
+    """shares x features. The middle row is the median."""
+    ordered = np.sort(x[spaced(len(x), 1000)], axis=0)
+    return np.ascontiguousarray(ordered[(_SHARES * len(ordered)).astype(int)])
 
-    values: Floats
-    n_wells: int = 1
+
+class Correction(Struct, frozen=True):
+    """What some wells that count as normal look like. Corrections add up, well by well.
+
+    Mapping each feature alone leaves part of the effect behind. That part is measured on the later wells, once the
+    earlier ones have corrected them, and allowed for as leeway.
+    """
+
+    quantiles: Floats
+    """The mean over the wells."""
+    n_wells: int
+    margins: Floats
+    """Of the wells that were tried: their number, and the sum and sum of squares of each of their margins."""
 
     @classmethod
-    def of(cls, x: Floats) -> Self:
-        ordered = np.sort(x[spaced(len(x), 1000)], axis=0)
-        return cls(np.ascontiguousarray(ordered[(_SHARES * len(ordered)).astype(int)]))
+    def of(cls, x: Floats, margins: Floats | None = None) -> Self:
+        """Of one well. `margins` say how far its depth, then its profile, were above their limits once corrected."""
+        if margins is None:
+            return cls(quantiles(x), 1, np.zeros((3, len(_MOST_LEEWAY))))
+        return cls(quantiles(x), 1, margins.clip(-_MOST_LEEWAY, _MOST_LEEWAY) ** np.arange(3)[:, None])
 
     def __add__(self, other: Self) -> Self:
         n_wells = self.n_wells + other.n_wells
-        return type(self)(self.values + (other.values - self.values) * (other.n_wells / n_wells), n_wells)
+        mean = self.quantiles + (other.quantiles - self.quantiles) * (other.n_wells / n_wells)
+        return type(self)(mean, n_wells, self.margins + other.margins)
 
-    @property
-    def median(self) -> Floats:
-        return self.values[len(_SHARES) // 2]
+    def leeway(self) -> Floats:
+        """How far to raise each limit for nearly all the wells to pass. With few tried, it is kept high."""
+        _, mean, square = self.margins / np.maximum(n_tried := self.margins[0], 1)
+        measured = mean + 2.5 * np.sqrt((square - mean**2).clip(0))
+        return measured.clip(_MOST_LEEWAY / (1 + n_tried / 2), _MOST_LEEWAY)
 
-
-def correct(x: Floats, source: Quantiles, target: Quantiles, features: Mask) -> Floats:
-    """Moves each value of these features as its neighbouring quantiles move. The tails go with the outermost."""
-    moves = (target.values - source.values) * features
-    corrected = x + moves[0]
-    for start, end, change in zip(source.values, source.values[1:], np.diff(moves, axis=0), strict=False):
-        corrected += (x.clip(start, end) - start) * (change / np.where(end > start, end - start, np.inf))
-    return corrected
+    def apply(self, x: Floats, target: Floats, features: Mask) -> Floats:
+        """Moves each value of these features as its neighbouring quantiles move. The tails go with the outermost."""
+        source, moves = self.quantiles, (target - self.quantiles) * features
+        corrected = x + moves[0]
+        for start, end, change in zip(source, source[1:], np.diff(moves, axis=0), strict=False):
+            corrected += (x.clip(start, end) - start) * (change / np.where(end > start, end - start, np.inf))
+        return corrected

@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 from msgspec import Struct
+from scipy.special import gammaln
 
 from monitor.arrays import Floats, Ints, Mask
 from monitor.detection.ensemble import Cloud, Ensemble
@@ -40,6 +41,22 @@ class Region(Struct, frozen=True):
         does not shrink as windows add up, so it is allowed for in each.
         """
         return 1.5 * (self.known @ weights) + 5 * (self.home @ weights)
+
+
+def surprise(counts: Ints, expected: Floats) -> Floats:
+    """The log likelihood ratio of a phenotype being there, against known cells that vary from well to well.
+
+    >>> surprise(np.array([0, 1, 5]), np.array([0.5, 0.5, 0.5])).round(1)
+    array([-1.3, -0.4,  5.4])
+    """
+    counts = np.maximum(counts, expected.astype(int))  # too few cells are no sign of either
+    return _log_chance(counts, 4 * expected + 1, shape=2) - _log_chance(counts, expected, shape=8)
+
+
+def _log_chance(counts: Ints, mean: Floats, shape: float) -> Floats:
+    """Of a negative binomial, less the term that does not depend on its parameters."""
+    odds = mean / (mean + shape)
+    return gammaln(counts + shape) - gammaln(shape) + counts * np.log(odds) + shape * np.log1p(-odds)
 
 
 def groups(ensemble: Ensemble, cloud: Cloud, core: Mask) -> list[Ints]:

@@ -12,9 +12,9 @@ from monitor.detection.ensemble import Cloud, Ensemble
 
 DEPTHS = 0.85 * 1.11 ** np.arange(11, dtype=np.float32)
 """A new centroid has one base cluster for each of these pulls, nested from its rim to its core."""
-N_SEEDS = 64
-N_CENTROIDS = 12
-GROWTH = (4, 8, 8)
+N_SEEDS = 48
+N_CENTROIDS = 10
+GROWTH = (5, 10)
 """The fewest cells that a new centroid is the mean of, at each step."""
 _SMOOTHING = np.tril(0.55 ** np.subtract.outer(*[np.arange(len(DEPTHS))] * 2)) * np.append(
     1, [0.45] * (len(DEPTHS) - 1)
@@ -22,17 +22,23 @@ _SMOOTHING = np.tril(0.55 ** np.subtract.outer(*[np.arange(len(DEPTHS))] * 2)) *
 """Blends the reference's count in each base cluster with those around it: a count of 0 or 2 is mostly luck."""
 
 
-def levels(ensemble: Ensemble, cloud: Cloud, unit: float = 1) -> Floats:
-    """gamma for each cell, in (0, 1]. In a window larger than the calibrated sizes, `unit` cells count as one."""
+def levels(ensemble: Ensemble, cloud: Cloud, unit: float = 1, held: float = 1) -> Floats:
+    """gamma for each cell, in (0, 1].
+
+    In a window larger than the calibrated sizes, `unit` cells count as one. An ensemble that stands in for the model's
+    in calibration, with only the share `held` of its cells, must be no more cautious for that.
+    """
     centres, pull = seek(ensemble, cloud, unit)
-    weights, reference = ensemble.weights(cloud), ensemble.reference
-    known, cells = _entries(ensemble.pull(centres, reference))
-    explained = _nested_sums(known, weights[reference.strata[cells]].sum(axis=1), len(centres)) @ _SMOOTHING.T
-    drawn, cells = _entries(pull)
+    weights = ensemble.weights(cloud)
+    centroid, cells, known_pull = ensemble.drawn(centres, DEPTHS[0])
+    known_weights = weights[ensemble.reference.strata[cells]].sum(axis=1)
+    explained = _nested_sums(_base_cluster(centroid, known_pull), known_weights, len(centres)) @ _SMOOTHING.T
+    centroid, cells = np.divmod(np.flatnonzero(pull > DEPTHS[0]), len(cloud))
+    drawn = _base_cluster(centroid, pull[centroid, cells])
     found = np.maximum(_nested_sums(drawn, None, len(centres)), 1e-9)
     # A place where the reference has no cell may still hold a few that it happened to miss.
     missed = _nested_sums(drawn, weights[cloud.strata[cells]].sum(axis=1), len(centres)) / found
-    level = np.minimum.accumulate((explained + (2 * missed + 0.4 * unit) / DEPTHS**2) / found, axis=1)
+    level = np.minimum.accumulate((explained + (2 * held * missed + 0.4 * unit) / DEPTHS**2) / found, axis=1)
     gamma = np.ones(len(cloud))
     np.minimum.at(gamma, cells, level.ravel()[drawn])
     return gamma
@@ -57,18 +63,17 @@ def seek(ensemble: Ensemble, cloud: Cloud, unit: float = 1) -> tuple[Floats, Flo
     """
     n = len(cloud)
     ranks = np.arange(min(N_SEEDS, n))
-    ranks += np.geomspace(1, max(n // 2 - len(ranks), 1), len(ranks)).astype(int) - 1
-    seeds = cloud.points[np.argsort(-cloud.misfit, kind="stable")[ranks]]
-    pull = ensemble.pull_at(cloud.distances(seeds) / 2, cloud)
+    ranks += (max(n // 2 - len(ranks), 1) ** (ranks / len(ranks))).astype(int) - 1
+    centres = cloud.points[np.argsort(-cloud.misfit)[ranks]]
+    pull = ensemble.pull_at(cloud.distances(centres) / 2, cloud.misfit)
     for step, size in enumerate(GROWTH):
         last = max(n - round(size * unit), n // 2)
-        least = np.partition(pull, last, axis=1)[:, last, None].clip(1e-6, 1 if step else None)
-        joined = (pull >= least).astype(np.float32)
-        count = joined.sum(axis=1, keepdims=True)
-        centres = joined @ cloud.points / np.maximum(count, 1)
+        joined = pull >= np.partition(pull, last, axis=1)[:, last, None].clip(max=1 if step else None)
+        count = joined.sum(axis=1, keepdims=True, dtype=np.float32)
+        centres = joined.astype(np.float32) @ cloud.points / count
         distances = cloud.distances(centres)
-        distances *= 1 + joined * ((count / np.maximum(count - 1, 0.01)) ** 2 - 1)
-        pull = ensemble.pull_at(distances, cloud) * (count > 1)
+        np.multiply(distances, (count / np.maximum(count - 1, 0.01)) ** 2, out=distances, where=joined)
+        pull = ensemble.pull_at(distances, cloud.misfit)
     best = _distinct(pull)[:N_CENTROIDS]
     return centres[best], pull[best]
 
@@ -82,11 +87,9 @@ def _distinct(pull: Floats) -> Ints:
     return order[~np.tril(overlap > 0.7 * np.outer(lengths, lengths), -1).any(axis=1)]
 
 
-def _entries(pull: Floats) -> tuple[Ints, Ints]:
-    """For each centroid and each cell that it draws: the innermost base cluster that holds the cell, and the cell."""
-    pairs = np.flatnonzero(pull > DEPTHS[0])
-    centroid, cells = np.divmod(pairs, pull.shape[1])
-    return centroid * len(DEPTHS) + np.searchsorted(DEPTHS, pull.ravel()[pairs]) - 1, cells
+def _base_cluster(centroid: Ints, pull: Floats) -> Ints:
+    """The innermost of a centroid's base clusters that holds a cell."""
+    return centroid * len(DEPTHS) + np.searchsorted(DEPTHS, pull) - 1
 
 
 def _nested_sums(entries: Ints, weights: Floats | None, n_centroids: int) -> Floats:

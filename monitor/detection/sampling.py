@@ -12,6 +12,7 @@ from monitor.detection.context import Context
 from monitor.detection.gauge import Reading
 from monitor.detection.geometry import spaced
 from monitor.detection.model import Model
+from monitor.detection.regions import surprise
 from monitor.detection.screening import Screened
 from monitor.detection.verdict import Group, Sighting
 from monitor.events import Example
@@ -39,13 +40,13 @@ class Sampler:
 
     def odd(self) -> Floats:
         """Those of lowest level, and those that fit worst: a group of two or three has no low level yet."""
-        lowest = np.argsort(self.reading.gamma, kind="stable")[:_N_ODD]
-        worst = np.argsort(-self.reading.cloud.misfit, kind="stable")[:_N_ODD]
+        lowest = np.argpartition(self.reading.gamma, _N_ODD)[:_N_ODD]
+        worst = np.argpartition(-self.reading.cloud.misfit, _N_ODD)[:_N_ODD]
         return self._features(np.union1d(lowest, worst))
 
     def usual(self) -> dict[str, Floats]:
         present, first = np.unique(self.reading.cloud.clusters, return_index=True)
-        return {self.model.clusters[k].id: self._features(cell[None]) for k, cell in zip(present, first, strict=True)}
+        return {self.model.clusters[k].id: cell[None] for k, cell in zip(present, self._features(first), strict=True)}
 
     def sightings(self, context: Context, is_new: Mask, allowance: float) -> dict[str, Sighting]:
         """A window that is unusual throughout is expected to put more cells anywhere."""
@@ -68,7 +69,7 @@ class Sampler:
     def _sighting(self, inside: Mask, expected: Floats, ring: int) -> Sighting:
         counts = inside.sum(axis=1)
         group = self.group(np.flatnonzero(inside[ring])) if counts[ring] > max(expected[ring], 1) else None
-        return Sighting(counts.tolist(), expected.tolist(), group)
+        return Sighting(counts, expected, surprise(counts, expected), group)
 
     def _features(self, cells: Ints) -> Floats:
         return np.ascontiguousarray(self.reading.x[cells] - self.reading.offset)

@@ -32,8 +32,8 @@ class Scaling(Struct, frozen=True):
     """A random direction in which a cell moves when it crosses the feature's fence."""
     missing: Floats
     """The share of reference cells that lack the value."""
-    continuous: Mask
-    """Whether cells seldom share a value."""
+    ties: Floats
+    """The chance that two cells have the same value."""
 
     @classmethod
     def fit(cls, x: Floats, rng: Generator) -> Self:
@@ -57,8 +57,12 @@ class Scaling(Struct, frozen=True):
             high=most + margin,
             tail_axes=axes / np.linalg.norm(axes, axis=1, keepdims=True),
             missing=1 - present.mean(axis=0, dtype=np.float32),
-            continuous=(ordered[1:] != ordered[:-1]).mean(axis=0) > 0.2,
+            ties=_ties(ordered[spaced(len(ordered), 2000)]),
         )
+
+    @property
+    def continuous(self) -> Mask:
+        return self.ties < 0.15
 
     def squash(self, x: Floats, offset: Floats | float = 0) -> Floats:
         """Maps each value into (-1, 1), so that no long tail outweighs the other features."""
@@ -70,7 +74,7 @@ class Scaling(Struct, frozen=True):
         It keeps sight of what squashing and projecting lose: one wild feature, or a constant one that comes alive.
         """
         low, high = self.low + offset, self.high + offset
-        crossed = np.flatnonzero((x.min(axis=0) < low) | (x.max(axis=0) > high))
+        crossed = np.flatnonzero((x.min(axis=0, initial=np.inf) < low) | (x.max(axis=0, initial=-np.inf) > high))
         values, low, high = np.ascontiguousarray(x[:, crossed], float), low[crossed], high[crossed]
         excess = np.tanh((values - values.clip(low, high)) / (self.high - self.low)[crossed] * 4)
         tails = excess @ self.tail_axes[crossed]
@@ -91,6 +95,13 @@ def _squash(x: Floats, centre: Floats, knee: Floats) -> Floats:
     size += knee
     squashed /= size
     return squashed
+
+
+def _ties(ordered: Floats) -> Floats:
+    """Each value ties with those before it in its run."""
+    rows = np.arange(1, len(ordered))[:, None]
+    starts = np.maximum.accumulate(rows * (ordered[1:] != ordered[:-1]), axis=0)
+    return (rows - starts).sum(axis=0) / rows.sum()
 
 
 def _weights(squashed: Floats) -> Floats:

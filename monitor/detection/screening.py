@@ -26,18 +26,18 @@ class Screened:
 
 
 def screen(x: Floats, scaling: Scaling) -> Screened:
-    least, most = x.min(axis=0), x.max(axis=0)
     usable, missing = np.ones(len(x), bool), np.zeros(x.shape[1])
-    if not (np.isfinite(least).all() and np.isfinite(most).all()):
+    if not np.isfinite(x).all():
         gaps, varying = ~np.isfinite(x), scaling.sd > 0
         usual = (scaling.missing[varying] > 0.01).sum()
         usable = gaps[:, varying].sum(axis=1) <= min(usual + _MOST_MISSING * varying.sum(), varying.sum() / 2)
         x, missing = scaling.filled(x), gaps.mean(axis=0)
     # Where every feature is a count or a yes/no, different cells are often equal.
-    first = first_copies(x) if scaling.continuous.any() else np.arange(len(x))
+    first = first_copies(x) if scaling.ties.prod() < 1e-6 or scaling.ties.min() < 1e-3 else np.arange(len(x))
     kept = usable & (first == np.arange(len(x)))
     original = np.where(kept[first], np.cumsum(kept)[first] - 1, -1)
-    stuck = (least == most) & scaling.continuous & (kept.sum() >= 30)
+    stuck = (x[0] == x[-1]) & scaling.continuous & (missing == 0) & (kept.sum() >= 30)
+    stuck[stuck] = (x[:, stuck] == x[0, stuck]).all(axis=0)
     return Screened(x if kept.all() else x[kept], np.flatnonzero(kept), original, missing, stuck)
 
 
@@ -47,8 +47,8 @@ def first_copies(x: Floats) -> Ints:
     >>> first_copies(np.array([[1, 2], [2, 1], [1, 2]], np.float32))
     array([0, 1, 0])
     """
-    _, checksum, counts = np.unique(x.view(np.uint32).sum(axis=1, dtype=np.uint32), False, True, True)
+    ordered = np.sort(checksums := x.view(np.uint32).sum(axis=1, dtype=np.uint32))
     first, seen = np.arange(len(x)), dict[bytes, int]()
-    for row in np.flatnonzero(counts[checksum] > 1).tolist():
+    for row in np.flatnonzero(np.isin(checksums, ordered[1:][ordered[1:] == ordered[:-1]])).tolist():
         first[row] = seen.setdefault(x[row].tobytes(), row)
     return first

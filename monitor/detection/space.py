@@ -10,8 +10,8 @@ from monitor.arrays import Floats, Ints
 from monitor.detection.geometry import group_means, spaced
 from monitor.detection.scaling import N_TAIL_AXES, Scaling
 
-MOST_AXES = 128
-_TAIL_LENGTH = 1.5
+MOST_AXES = 96
+_TAIL_LENGTH = 0.9
 
 
 class Space(Struct, frozen=True):
@@ -42,10 +42,11 @@ class Space(Struct, frozen=True):
 
     def embed(self, x: Floats, offset: Floats | float = 0) -> Floats:
         """The point of each cell, less `offset`: its axes, then its tail axes. `x` has no missing value."""
-        return np.hstack([self.project(self.scaling.squash(x, offset)), _TAIL_LENGTH * self.scaling.tails(x, offset)])
-
-    def project(self, squashed: Floats) -> Floats:
-        return squashed @ self.basis - self.origin
+        points, n_axes = np.empty((len(x), len(self.origin) + N_TAIL_AXES), np.float32, "F"), len(self.origin)
+        np.matmul(self.basis.T, self.scaling.squash(x, offset).T, out=points.T[:n_axes])
+        points[:, :n_axes] -= self.origin
+        points[:, n_axes:] = _TAIL_LENGTH * self.scaling.tails(x, offset)
+        return points
 
     def move(self, offset: Floats) -> Floats:
         """About how far adding `offset` to the features moves a point."""

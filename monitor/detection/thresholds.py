@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from msgspec import Struct
 
-from monitor.arrays import Floats, Ints, Mask
+from monitor.arrays import Floats, Ints
 from monitor.detection.null import BySize, Null, in_usual_wells
 from monitor.detection.profile import LEAST_SD, Profile
 
@@ -29,11 +29,13 @@ class Trial(NamedTuple):
     """A quiet window, as a gauge that never saw its cells measured it."""
 
     size: int
+    fold: int
+    """Trials of one fold are not independent."""
     source: int
-    """Trials of one source, a well or a set of rows, are not independent."""
+    """The well, or the fold where there are no wells."""
     gamma: Floats
-    unrest: float
-    """0 where the cells were drawn at random, which says nothing of how wells differ."""
+    unrest: float | None
+    """None where the cells were drawn at random, which says nothing of how wells differ."""
     profile: Profile | None
     """None where the mix was made up."""
 
@@ -47,8 +49,10 @@ class Test:
     n_new: int
     n_expected: float
     p_value: float
-    allowance: float = 0.0
-    """The depth by which gamma_th was lowered because the window is unlike the reference throughout."""
+    allowance: float
+    """The depth by which gamma_th was lowered because the window, or its plate, is unlike the reference throughout."""
+    margin: float
+    """How much deeper than needed its levels are, leeway apart."""
 
     @property
     def fired(self) -> bool:
@@ -56,7 +60,6 @@ class Test:
 
 
 class Thresholds(Struct, frozen=True):
-    rate: float
     depths: Null
     """At each of COUNTS, in a window of usual unrest."""
     profiles: Null
@@ -64,35 +67,28 @@ class Thresholds(Struct, frozen=True):
     most_unrest: float
     """No more is allowed for than the reference's own wells suggest."""
     slope: float
-    """The allowance for each unit of unrest: twice what the trials show, since depths also scatter more."""
+    """The allowance for each unit of unrest: over twice what the trials show, since depths also scatter more."""
     below: BySize
     """The share of quiet cells below each level, which is the paper's N_b / N_u."""
 
     @classmethod
     def fit(cls, trials: list[Trial], rate: float) -> Self:
-        sizes, sources, gammas, unrests, profiles = zip(*trials, strict=True)
-        size, source, unrest = np.array(sizes), np.array(sources), np.array(unrests)[:, None]
-        usual_unrest = BySize.of(unrest, size, np.median)
-        unrest = (unrest - usual_unrest.at(size)).clip(0)
-        depths = np.array([_depths(gamma, _counts(len(gamma), 1)) for gamma in gammas])
-        excess = depths - BySize.of(depths, size, np.median).at(size)
+        sizes = np.array([trial.size for trial in trials])
+        unrest = np.array([[trial.unrest or 0] for trial in trials])
+        usual_unrest = BySize.of(unrest, sizes, np.median)
+        unrest = (unrest - usual_unrest.at(sizes)).clip(0)
+        depths = np.array([_depths(trial.gamma, _counts(len(trial.gamma), 1)) for trial in trials])
+        excess = depths - BySize.of(depths, sizes, np.median).at(sizes)
         slopes = ((unrest * excess).sum(axis=0) / ((unrest**2).sum() + 0.3)).clip(0)
-
-        def null(statistics: Floats, least_sd: Floats, rows: Mask) -> Null:
-            usual = in_usual_wells(statistics, size[rows], source[rows], least_sd) | (not any(unrests))
-            return Null.fit(statistics[usual], size[rows][usual], source[rows][usual], least_sd)
-
-        below = np.array([np.searchsorted(np.sort(gamma), _LEVELS) / len(gamma) for gamma in gammas])
+        profiled = [trial for trial in trials if trial.profile]
+        below = np.array([np.searchsorted(np.sort(trial.gamma), _LEVELS) / len(trial.gamma) for trial in trials])
         return cls(
-            rate=rate,
-            depths=null(depths - unrest * slopes, _LEAST_DEPTH_SD, np.ones(len(trials), bool)),
-            profiles=null(
-                np.array([p for p in profiles if p]), np.array(LEAST_SD), np.array([bool(p) for p in profiles])
-            ),
+            depths=_null(trials, depths - unrest * slopes, _LEAST_DEPTH_SD, rate),
+            profiles=_null(profiled, np.array([trial.profile for trial in profiled]), np.array(LEAST_SD), rate),
             usual_unrest=usual_unrest,
-            most_unrest=4 * float(unrest.max()),
-            slope=2.1 * float(slopes.max()),
-            below=BySize.of(below, size, np.mean),
+            most_unrest=8 * float(unrest.max()),
+            slope=2.3 * float(slopes.max()),
+            below=BySize.of(below, sizes, np.mean),
         )
 
     @property
@@ -103,33 +99,45 @@ class Thresholds(Struct, frozen=True):
         """Past the largest calibrated size, N_th grows in step with the window, as the paper has it."""
         return max(1.0, n_cells / self.largest_size)
 
-    def test(self, gamma: Floats, unrest: float) -> Test:
+    def test(self, gamma: Floats, unrest: float | None, profile: Profile | None, leeway: float = 0) -> Test:
         """N_new >= N_th on the levels of LEAST_CELLS or more cells. Raises ValueError if one is not finite."""
         n = len(np.asarray_chkfinite(gamma))
-        counts, limits = _counts(n, self.unit(n)), self.depths.limits(n, self.rate)
-        allowance = self.slope * min(max(unrest - self.usual_unrest.at(n).item(), 0), self.most_unrest)
-        needed = np.maximum(limits + allowance, -math.log(HIGHEST_GAMMA_TH))
+        counts, allowances = _counts(n, self.unit(n)), leeway + self._allowances(n, unrest, profile)
+        needed = np.maximum(self.depths.limits.at(n) + allowances, -math.log(HIGHEST_GAMMA_TH))
         margins = _depths(gamma, counts) - needed
-        best = (margins / self.depths.sds.at(n)).argmax()
-        gamma_th = math.exp(-needed[best])
+        p_values = self.depths.p_values(margins, n)
+        gamma_th = math.exp(-needed[best := p_values.argmin()])
         return Test(
             gamma_th=gamma_th,
             n_th=int(counts[best]),
             n_new=int((gamma < gamma_th).sum()),
             n_expected=n * float(np.interp(gamma_th, _LEVELS, self.below.at(n))),
-            p_value=float(self.depths.p_values(limits + margins, n)[best]),
-            allowance=allowance,
+            p_value=float(p_values[best]),
+            allowance=float(allowances[0]),
+            margin=float(margins.max()) + leeway,
         )
 
-    def p_values(self, profile: Profile, n_cells: int) -> Profile:
-        """For each number, the chance that a quiet window has any that is as extreme."""
-        scaled = np.asarray_chkfinite(profile.shrunk(self.unit(n_cells)))
-        return Profile(*self.profiles.p_values(scaled, n_cells).tolist())
+    def margins(self, profile: Profile, n_cells: int) -> Floats:
+        """How far each number is above its limit."""
+        return np.asarray_chkfinite(profile.shrunk(self.unit(n_cells))) - self.profiles.limits.at(n_cells)
 
     def smallest_group(self) -> int:
         """About how many cells of a plainly different kind fire in a window of the largest calibrated size."""
-        n = self.largest_size
-        return math.ceil(np.maximum(_counts(n, 1), 0.8 * np.exp(self.depths.limits(n, self.rate))).min())
+        return math.ceil(np.maximum(_counts(self.largest_size, 1), 0.8 * np.exp(self.depths.limits.rows[-1])).min())
+
+    def _allowances(self, n_cells: int, unrest: float | None, profile: Profile | None) -> Floats:
+        """For each of COUNTS. Where a window has moved, the rim of a known cluster sticks out like a small group."""
+        if not (self.most_unrest and unrest is not None and profile):
+            return np.zeros(len(COUNTS))
+        upset = min(max(unrest - self.usual_unrest.at(n_cells).item(), 0), self.most_unrest)
+        moved = profile.shrunk(self.unit(n_cells)).offset - Profile(*self.profiles.means.at(n_cells)).offset
+        return self.slope * upset + min(max(moved - 0.3, 0), 1) * (COUNTS < 64)
+
+
+def _null(trials: list[Trial], statistics: Floats, least_sd: Floats, rate: float) -> Null:
+    sizes, folds, sources = np.array([(trial.size, trial.fold, trial.source) for trial in trials]).T
+    usual = in_usual_wells(statistics, sizes, sources, least_sd) | (trials[0].unrest is None)
+    return Null.fit(statistics[usual], sizes[usual], len(set(folds)), least_sd, rate)
 
 
 def _counts(n_cells: int, unit: float) -> Ints:

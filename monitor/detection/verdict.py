@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from monitor.arrays import Floats, Ints, Mask
-from monitor.detection.plates import Quantiles
+from monitor.detection.plates import Correction
 from monitor.events import Example, WindowEvent
 
 
@@ -22,9 +22,10 @@ class Group(Struct, frozen=True):
 class Sighting(Struct, frozen=True):
     """A window's cells in a watched region, or in a discovered cluster, which counts as one with a single ring."""
 
-    counts: list[int]
-    expected: list[float]
+    counts: Ints
+    expected: Floats
     """For each ring, the most that known cells would put there."""
+    surprises: Floats
     group: Group | None
     """Those in the watch's ring, if they are more than expected."""
 
@@ -38,8 +39,8 @@ class Verdict(Struct, frozen=True):
     """The worst explained cells, in which a rare phenotype is sought over several windows."""
     usual: dict[str, Floats] = {}
     """A cell or two of each cluster, if nothing but the mix is unusual."""
-    quantiles: Quantiles | None = None
-    """Before correction, of a control well or a shifted one."""
+    correction: Correction | None = None
+    """What a control well, or a shifted one, would add to a correction."""
     foreign: bool = False
     """Most cells fit no known cluster, even aligned. Nothing is learned from them unless a person says so."""
 

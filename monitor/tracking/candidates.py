@@ -10,7 +10,7 @@ from monitor.detection.clusters import APART
 from monitor.detection.ensemble import Cloud
 from monitor.detection.geometry import separation
 from monitor.detection.model import Model
-from monitor.detection.regions import RINGS, Region
+from monitor.detection.regions import RINGS, Region, surprise
 from monitor.detection.rerun import seek
 from monitor.detection.verdict import Group, Verdict
 from monitor.events import Alert, WindowEvent
@@ -73,7 +73,7 @@ class Follower:
                 continue
             if not trail.alert:
                 trail = evidence.weighed(trail, sighting, well_of(verdict.event))
-            if evidence.surprises(sighting).max() > (1 if trail.alert else 0):
+            if sighting.surprises.max() > (1 if trail.alert else 0):
                 trail = evidence.counted(trail, sighting)
                 if sighting.group:
                     present[trail_id] = sighting.group
@@ -155,8 +155,8 @@ class Follower:
         x, wells = np.vstack([s.x for s in samples]), np.repeat([s.well for s in samples], [len(s.x) for s in samples])
         cloud, n_cells = self._place(x), sum(sample.out_of for sample in samples)
         centres, pulls = seek(ensemble, cloud)
-        known = (ensemble.pull(centres, ensemble.reference) > 1).mean(axis=1) + 1 / len(ensemble.reference)
-        promise = np.array([evidence.surprise(*c) for c in zip((pulls > 1).sum(axis=1), known * n_cells, strict=True)])
+        known = (np.bincount(ensemble.drawn(centres, 1)[0], minlength=len(centres)) + 1) / len(ensemble.reference)
+        promise = surprise((pulls > 1).sum(axis=1), known * n_cells)
         for best in np.argsort(-promise, kind="stable")[:2]:
             cells = pulls[best] > 1
             if promise[best] > 2 and not any(self._holds(trail, cloud.take(cells)) for trail in self.state.followed()):

@@ -101,7 +101,7 @@ class Curator:
 
     def _accept_shift(self) -> list[Event]:
         latest = sorted(self.state.shifted.values(), key=lambda wells: wells.updated)
-        shifted = [wells.quantiles for wells in latest if self.state.ledger.windows - wells.updated < 24]
+        shifted = [wells.correction for wells in latest if self.state.ledger.windows - wells.updated < 24]
         if len(shifted) < 3:
             raise CannotDecide("Fewer than 3 of the latest 24 windows have shifted, so there is no shift to accept.")
         self._take(replace(self.model, accepted_shift=reduce(add, shifted)))

@@ -5,7 +5,6 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
-from monitor.arrays import Floats
 from monitor.detection.verdict import Group, Sighting
 from monitor.events import WindowEvent
 from monitor.tracking.state import Trail
@@ -20,28 +19,9 @@ HOPELESS = -4.0
 _MOST_CREDITED = 400
 
 
-def surprise(count: int, expected: float) -> float:
-    """The log likelihood ratio of a phenotype being there, against known cells that vary from well to well.
-
-    >>> [round(surprise(count, expected=0.5), 1) for count in (0, 1, 5)]
-    [-1.3, -0.4, 5.4]
-    """
-    return _log_chance(count, 4 * expected + 1, shape=2) - _log_chance(count, expected, shape=8)
-
-
-def _log_chance(count: int, mean: float, shape: float) -> float:
-    """Of a negative binomial, less the term that does not depend on its parameters."""
-    odds = mean / (mean + shape)
-    return math.lgamma(count + shape) - math.lgamma(shape) + count * math.log(odds) + shape * math.log1p(-odds)
-
-
-def surprises(sighting: Sighting) -> Floats:
-    return np.array([surprise(*ring) for ring in zip(sighting.counts, sighting.expected, strict=True)])
-
-
 def weighed(trail: Trail, sighting: Sighting, well: str) -> Trail:
     """The trail with one more window's evidence. A well gives only as much as its best timepoint."""
-    gains, credited = np.minimum(surprises(sighting), MOST_FROM_A_WELL), trail.credited
+    gains, credited = np.minimum(sighting.surprises, MOST_FROM_A_WELL), trail.credited
     if gains.max() > 0:
         given = credited.get(well, 0.0)
         credited = dict([*credited.items()][-_MOST_CREDITED:]) | {well: max(given, float(gains.max()))}

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from monitor.arrays import Floats
-from monitor.detection.plates import Quantiles
+from monitor.detection.plates import Correction
 from monitor.detection.regions import Region
 from monitor.events import Alert, Finding
 from monitor.tracking.tally import Tally
@@ -66,9 +66,9 @@ class Sample(Struct, frozen=True, tag=True):
 
 
 class Wells(Struct, frozen=True, tag=True):
-    """The quantiles of a plate's controls, or of a run of shifted wells."""
+    """A plate's controls, or one shifted well."""
 
-    quantiles: Quantiles
+    correction: Correction
     updated: int
 
 

@@ -141,26 +141,26 @@ class Tracker:
             kept = state.stream.get(cluster, Sample(cells[:0])).x
             if len(kept) < _STREAM_CELLS or now % 16 == 0:
                 state.stream[cluster] = Sample(np.vstack([kept, cells])[-_STREAM_CELLS:])
-        if verdict.quantiles is None:
+        if verdict.correction is None:
             return
         if event.control:
             old = state.controls.get(plate := plate_of(event.feed, event.plate))
-            state.controls[plate] = Wells(old.quantiles + verdict.quantiles if old else verdict.quantiles, now)
+            state.controls[plate] = Wells(old.correction + verdict.correction if old else verdict.correction, now)
             if len(state.controls) > MOST_PLATES:
                 del state.controls[min(state.controls, key=lambda plate: state.controls[plate].updated)]
         if "shift" in event.findings:
-            state.shifted[str(now % 8)] = Wells(verdict.quantiles, now)
+            state.shifted[str(now % 8)] = Wells(verdict.correction, now)
 
     def _publish(self) -> None:
         """Makes a new context if what the judge should know has changed."""
         state, old = self._state, self.context
         learned = {cluster.id for cluster in self.model.clusters} | state.ledger.merged.keys()
         watches = tuple(Watch(t.id, t.region, best_ring(t)) for t in state.followed() if t.id not in learned)
-        controls = {plate: wells.quantiles for plate, wells in state.controls.items()}
+        controls = {plate: wells.correction for plate, wells in state.controls.items()}
         if _identity(old) != _identity(new := Context(old.version + 1, self.model.version, watches, controls)):
             self.context = new
 
 
 def _identity(context: Context) -> object:
     watches = [(watch.id, watch.ring, id(watch.region)) for watch in context.watches]
-    return context.model, watches, {plate: id(quantiles) for plate, quantiles in context.controls.items()}
+    return context.model, watches, {plate: id(correction) for plate, correction in context.controls.items()}

@@ -1,0 +1,72 @@
+"""Judging, tracking and learning in one process, on arrays, for the tests and benchmarks of detection."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from monitor.cells import Cells, Window, WindowKey
+from monitor.detection.judge import judge
+from monitor.detector import Detector
+from monitor.events import Alert
+from monitor.tracking.learning import learn
+from monitor.tracking.settings import LearningSettings
+from monitor.tracking.tracker import Tracker
+
+
+def fitted(x, labels=None, wells=None, **settings):
+    return Detector(**settings).fit(x, labels, wells).model
+
+
+def some_of(labels, rng, share=0.15):
+    return np.where(rng.random(len(labels)) < share, np.asarray(labels, object), None)
+
+
+def real_cells(path):
+    """The features of a table of real cells, and its other columns."""
+    table = pd.read_parquet(path)
+    others = [name for name in table if name == "label" or name.startswith("Metadata_")]
+    return table.drop(columns=others).to_numpy(np.float32), table[others]
+
+
+class Lab:
+    """Without `learning` settings, the model changes only on a decision or by `recluster`."""
+
+    def __init__(self, model, **learning):
+        self.learning = LearningSettings(enabled=bool(learning), **learning)
+        self.tracker, self.models = Tracker(model, self.learning), {model.version: model}
+        self.events, self.n_windows = [], 0
+
+    @property
+    def model(self):
+        return self.tracker.model
+
+    def judge(self, x, control=None, images=None, **key):
+        self.n_windows += 1
+        columns = {"control": control, "image": images, "well": key.get("well")}
+        roles = {role: pa.array(np.broadcast_to(v, len(x))) for role, v in columns.items() if v is not None}
+        cells = Cells(self.model.features, np.asarray(x, np.float32), roles)
+        return judge(Window(f"w{self.n_windows}", WindowKey(**key), cells), self.model, self.tracker.context)
+
+    def see(self, x, **about):
+        """The window's event."""
+        event, *others = self.tracker.observe(self.judge(x, **about).verdict)
+        self.events += others
+        if cause := self.tracker.due():
+            self.recluster(cause)
+        return event
+
+    def recluster(self, cause="a test"):
+        self._note(self.tracker.adopt(learn(self.tracker.lesson(cause))))
+
+    def decide(self, decision):
+        self._note(self.tracker.decide(decision, self.models.__getitem__))
+
+    def alerts(self, kind="new_cluster", status="firing"):
+        return [e for e in self.events if isinstance(e, Alert) and (e.kind, e.status) == (kind, status)]
+
+    def discovered(self):
+        return [cluster.id for cluster in self.model.clusters if cluster.origin == "discovered"]
+
+    def _note(self, events):
+        self.events += events
+        self.models[self.model.version] = self.model
