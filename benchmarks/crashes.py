@@ -27,8 +27,9 @@ def main() -> None:
         outcomes = [crashes.single_process(broker, folder / "single", feed, args.kills, args.seed)]
         print(f"{args.kills} kills, a broker restart and added partitions:", outcomes[0], flush=True)
         victims = [("tracker", "judge")[n % 2] for n in range(args.replica_kills)]
+        victims.insert(len(victims) // 2, "broker")
         for outcome in crashes.group(broker, folder / "group", feed, victims, args.seed):
-            print(f"a replica, after {len(victims)} were killed and replaced:", outcome)
+            print(f"a replica, after {args.replica_kills} kills and a broker restart:", outcome)
             outcomes.append(outcome)
     if any(outcome != expected for outcome in outcomes):
         raise SystemExit("A run differs from the truth.")

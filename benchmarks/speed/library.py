@@ -11,7 +11,8 @@ SWEEP = [
     *(Size(window=n) for n in (100, 300, 3000, 10_000)),
     *(Size(reference=n) for n in (1000, 100_000, 1_000_000)),
 ]
-_N_WINDOWS = 24
+_FEED_VALUES = 2**26
+"""The feed repeats after this many."""
 
 
 def api(workload: Workload) -> None:
@@ -48,5 +49,6 @@ def sizes(workload: Workload) -> None:
 
 
 def _detector(experiment: Experiment, as_tables: bool = False) -> Contestant:
-    detector, wells = Detector().fit(experiment.reference), list(experiment.wells(_N_WINDOWS))
+    n_wells = min(_FEED_VALUES // (experiment.size.window * experiment.size.features), 300)
+    detector, wells = Detector().fit(experiment.reference), list(experiment.wells(n_wells))
     return peers.scoring(detector.test, wells if as_tables else list(map(experiment.matrix, wells)))

@@ -137,7 +137,10 @@ class Group(ExitStack):
 
 
 def group(broker, state, feed, victims, seed=0):
-    """Kills each of `victims`, "tracker" or "judge", in mid-feed, and adds a replica with an empty disk for it."""
+    """In mid-feed, each of `victims` is killed and replaced: a "tracker" or a "judge" by a replica with an empty disk.
+
+    The "broker" is restarted.
+    """
     rng = random.Random(seed)
     with Group(broker, state) as running, ThreadPoolExecutor(1) as thread:
         running.form(broker)
@@ -145,7 +148,12 @@ def group(broker, state, feed, victims, seed=0):
         for victim in victims:
             time.sleep(rng.uniform(3, 5))
             tracker = running.tracker()
-            running.replace(tracker if victim == "tracker" else next(r for r in running.replicas if r is not tracker))
+            if victim == "broker":
+                broker.stop()
+                time.sleep(10)
+                broker.start()
+            else:
+                running.replace(next(r for r in running.replicas if (r is tracker) == (victim == "tracker")))
             running.form(broker)
         sending.result()
         return [settle(replica, running.receiver, feed) for replica in running.replicas]
