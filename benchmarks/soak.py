@@ -26,7 +26,7 @@ def megabytes(pid: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=int, default=20_000_000)
-    parser.add_argument("--features", type=int, default=24)
+    parser.add_argument("--features", type=int, default=100)
     parser.add_argument("--every", type=int, default=1000, help="windows between reclusterings")
     args = parser.parse_args()
 

@@ -78,7 +78,8 @@ def _backlog(workload: Workload, n_wells: int, form: str) -> Iterator[dict[str, 
 
 
 def _consume(kafka: dict[str, str], n_wells: int, decode: Callable[[bytes], Floats]) -> Cost:
-    """Connecting is not timed. Fetches are as large as the service's."""
+    """Connecting is not timed. Fetches are as large as the service's, and freed memory is reused as it is there."""
+    bytes(31 * 2**20)
     sizes = {"fetch_max_bytes": 28 * 2**20, "max_partition_fetch_bytes": 14 * 2**20, "receive_message_max_bytes": 2**27}
     consumer = KafkaConsumer(bootstrap_servers=kafka["bootstrap_servers"], auto_offset_reset="earliest", **sizes)
 

@@ -72,7 +72,8 @@ class Converter:
         roles = read_roles(self.layout.roles, metadata)
         faults = dict(faults)
         for role in roles.keys() & KEY_ROLES:
-            too_long = pc.indices_nonzero(pc.greater(pc.utf8_length(roles[role]), MAX_NAME_LENGTH)).to_pylist()
+            lengths = pc.utf8_length(roles[role]).to_numpy(zero_copy_only=False)
+            too_long = np.flatnonzero(lengths > MAX_NAME_LENGTH).tolist()
             faults |= dict.fromkeys(too_long, f"the name of its well or plate is over {MAX_NAME_LENGTH} characters")
         cells = self.annotations.annotate(Cells(tuple(self.layout.features), x, roles, metadata))
         rows = np.delete(np.arange(len(x)), list(faults))

@@ -98,9 +98,12 @@ def well_at(row: str | None, column: str | None) -> str | None:
 def distinct(columns: list[pa.Array]) -> tuple[list[tuple[str | None, ...]], Ints]:
     """The distinct rows of text columns in order of first appearance, and each row's index among them."""
     index = np.zeros(len(columns[0]), np.int64)
+    if len(index) == 1:
+        return [tuple(column[0].as_py() for column in columns)], index
     for column in columns:
         coded = column.dictionary_encode(null_encoding="encode")
-        pairs = index * len(coded.dictionary) + coded.indices.to_numpy()
-        index = pa.array(pairs).dictionary_encode().indices.to_numpy().astype(np.int64)
+        if len(coded.dictionary) > 1:
+            pairs = index * len(coded.dictionary) + coded.indices.to_numpy()
+            index = pa.array(pairs).dictionary_encode().indices.to_numpy().astype(np.int64)
     first = np.flatnonzero(np.diff(np.maximum.accumulate(index), prepend=-1))
     return list(zip(*(column.take(first).to_pylist() for column in columns), strict=True)), index
