@@ -1,4 +1,4 @@
-"""Takes a small offset of the whole window out, so that a brighter stain makes no new cluster."""
+"""Takes an offset of the whole window out, so that a brighter stain makes no new cluster."""
 
 from typing import Self
 
@@ -12,6 +12,8 @@ from monitor.detection.reference import well_means
 
 _MOST_CELLS = 256
 _LEAST_BOUND = 0.25
+_LEAST_OVERLAP = 0.95
+"""A larger offset is taken out only if the cells then fill the centroids this much as the reference's do."""
 
 
 class Alignment(Struct, frozen=True):
@@ -21,7 +23,7 @@ class Alignment(Struct, frozen=True):
     handicaps: Floats
     """Of squashed features times `scores`, less `handicaps`, the highest is that of the nearest centroid."""
     bound: float
-    """The largest offset that is taken out, as a root mean square in standard deviations.
+    """The largest offset that is always taken out, as a root mean square in standard deviations.
 
     It is what the reference's own wells show. Without it, a window that is all new would be moved onto known cells.
     """
@@ -40,24 +42,31 @@ class Alignment(Struct, frozen=True):
 
     def offset(self, ensemble: Ensemble, x: Floats) -> Floats:
         """What to subtract from each feature. It is 0 where chance would explain it."""
-        space, scaling = ensemble.space, ensemble.space.scaling
+        scaling = ensemble.space.scaling
         x = np.asfortranarray(x[spaced(len(x), _MOST_CELLS)])
-        offset = np.zeros(x.shape[1], np.float32)
-        for _ in range(2):
-            squashed = scaling.squash(x, offset)
-            shares = np.bincount(
-                (squashed @ self.scores - self.handicaps).argmax(axis=1), minlength=len(self.centroids)
-            )
-            residual = squashed.mean(axis=0) - (shares / len(x)).astype(np.float32) @ self.centroids
-            over_chance = space.over_chance(residual @ space.basis, len(x))
-            if over_chance < 2:
-                break
-            offset += (1 - 2 / over_chance) * residual / np.maximum(scaling.slope, 1e-30)
-        offset *= min(1, self.bound / max(float(_size(offset, ensemble)), 1e-9))
+        offset, _ = self._refined(ensemble, x, np.zeros(x.shape[1], np.float32))
+        if (size := float(_size(offset, ensemble))) > self.bound:
+            whole, shares = self._refined(ensemble, x, np.median(x, axis=0) - scaling.centre)
+            overlap = np.sqrt(shares * ensemble.sizes[ensemble.n_clusters :] / len(ensemble.reference)).sum()
+            offset = whole if overlap > _LEAST_OVERLAP - len(shares) / (8 * len(x)) else offset * (self.bound / size)
         # A constant that takes another value in every cell is a new setting of the instrument, not a new kind of cell.
         constant = np.flatnonzero(scaling.sd == 0)
         offset[constant] = (x[0, constant] - scaling.centre[constant]) * (x[:, constant] == x[0, constant]).all(axis=0)
         return offset
+
+    def _refined(self, ensemble: Ensemble, x: Floats, offset: Floats) -> tuple[Floats, Floats]:
+        """The offset that best puts the cells on the centroids, and the share of them that each centroid gets."""
+        space, scaling = ensemble.space, ensemble.space.scaling
+        for _ in range(2):
+            squashed = scaling.squash(x, offset)
+            nearest = (squashed @ self.scores - self.handicaps).argmax(axis=1)
+            shares = np.bincount(nearest, minlength=len(self.centroids)).astype(np.float32) / len(x)
+            residual = squashed.mean(axis=0) - shares @ self.centroids
+            over_chance = space.over_chance(residual @ space.basis, len(x))
+            if over_chance < 2:
+                break
+            offset = offset + (1 - 2 / over_chance) * residual / np.maximum(scaling.slope, 1e-30)
+        return offset, shares
 
 
 def _size(offsets: Floats, ensemble: Ensemble) -> Floats:

@@ -50,7 +50,7 @@ def run_trials(scaling: Scaling, reference: Reference, rng: Generator, progress:
                     rows = rows[rng.integers(len(rows) - size + 1) :]
                 reading = gauge.read(reference.x[rows[:size]], held=held)
                 unrest = reading.unrest if as_measured else None
-                profile = None if remixed else gauge.profile(reading)
+                profile = None if remixed else reading.profile
                 trials.append(Trial(int(size), done, source, reading.gamma, unrest, profile))
     progress(len(folds), len(folds))
     return trials

@@ -6,14 +6,12 @@ from numpy.random import Generator
 from monitor.arrays import Floats, Ints, Mask
 from monitor.clustering.sea import sea
 from monitor.clustering.yacht import consensus, fine_clusters, suggest_n_clusters
-from monitor.detection.geometry import group_means, quick_kmeans, renumber, separation, squared_distances
+from monitor.detection.geometry import APART, group_means, quick_kmeans, renumber, separation, squared_distances
 from monitor.detection.reference import NONE
 from monitor.detection.scaling import Scaling
 from monitor.detection.space import Space
 
 _BASE_SIZES = (12, 16, 24, 32, 48, 64, 80, 96)
-APART = 4.0
-"""The `separation` at which two groups of cells are different kinds."""
 
 
 def first_clusters(scaling: Scaling, x: Floats, labels: Ints, rng: Generator) -> Ints:

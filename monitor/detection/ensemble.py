@@ -19,8 +19,6 @@ from monitor.detection.geometry import (
 from monitor.detection.space import Space
 
 MEMBER_SIZES = (16, 32, 80)
-_OUT_OF_REACH = np.float32(0.15)
-"""The pull that a far cell loses: a new centre fits debris about as badly as the held ones do, and must draw none."""
 FLOOR = 0.01
 """Added to every squared distance, so that equal cells, which counts and yes/no features give, have finite ratios."""
 
@@ -98,7 +96,8 @@ class Ensemble(Struct, frozen=True):
         return self.pull_at(cloud.distances(centres), cloud.misfit)
 
     def pull_at(self, distances: Floats, misfit: Floats) -> Floats:
-        return misfit / distances * (1 - _OUT_OF_REACH * (distances > self.reach))
+        """Pull fades beyond reach, so that far cells must be much alike to form a cluster, and debris forms none."""
+        return misfit / distances * np.minimum(self.reach / distances, 1)
 
     def drawn(self, centres: Floats, least: float) -> tuple[Ints, Ints, Floats]:
         """The few pairs of a centre and a reference cell whose pull exceeds `least`: centre, cell and pull."""

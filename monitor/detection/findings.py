@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from monitor.arrays import Floats
 from monitor.cells import Window
-from monitor.detection.ensemble import Cloud
+from monitor.detection.gauge import Reading
 from monitor.detection.geometry import spaced
 from monitor.detection.model import Model
 from monitor.detection.profile import Profile
@@ -32,10 +31,10 @@ def of_input(window: Window, screened: Screened, model: Model) -> dict[Finding, 
     return findings
 
 
-def of_profile(p_values: Profile, x: Floats, cloud: Cloud, model: Model) -> dict[Finding, str]:
-    """What is unusual about a window's cells `x`, which lie at `cloud`, taken together."""
+def of_profile(p_values: Profile, reading: Reading, model: Model) -> dict[Finding, str]:
+    """What is unusual about a window's cells, taken together."""
     findings: dict[Finding, str] = {}
-    rate = model.settings.false_alarm_rate
+    x, cloud, rate = reading.x, reading.cloud, model.settings.false_alarm_rate
     if p_values.mix < rate:
         shares = np.bincount(cloud.clusters, minlength=len(model.clusters)) / len(cloud)
         most = (np.sqrt(shares) - np.sqrt(model.strays)).argmax()

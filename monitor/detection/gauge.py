@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.random import Generator
 
-from monitor.arrays import Floats, Ints, Mask
+from monitor.arrays import Floats, Ints
 from monitor.detection.alignment import Alignment
 from monitor.detection.ensemble import Cloud, Ensemble
 from monitor.detection.profile import Profile, Profiler
@@ -28,6 +28,7 @@ class Reading:
     cloud: Cloud
     gamma: Floats
     unrest: float
+    profile: Profile
 
 
 class Gauge(Struct, frozen=True):
@@ -49,12 +50,8 @@ class Gauge(Struct, frozen=True):
         offset = self.alignment.offset(self.ensemble, x)
         cloud = self.ensemble.place(x, offset)
         gamma = levels(self.ensemble, cloud, unit, held)
-        return Reading(x, offset, cloud, gamma, unrest(self.ensemble, cloud, gamma))
-
-    def profile(self, reading: Reading, cells: Mask | None = None) -> Profile:
-        """Of the window, or of some of its cells."""
-        cloud = reading.cloud if cells is None else reading.cloud.take(cells)
-        return self.profiler.profile(cloud, self.ensemble.space.move(reading.offset))
+        profile = self.profiler.profile(cloud, self.ensemble.space.move(offset))
+        return Reading(x, offset, cloud, gamma, unrest(self.ensemble, cloud, gamma), profile)
 
     def effect(self, reading: Reading) -> float:
         """Mahalanobis's distance of the window's mean from the reference's, less what chance alone would give."""

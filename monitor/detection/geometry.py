@@ -6,6 +6,9 @@ from scipy.sparse import csc_array
 
 from monitor.arrays import Floats, Ints
 
+APART = 4.0
+"""The `separation` at which two groups of cells are different kinds."""
+
 
 def squared_distances(a: Floats, b: Floats) -> Floats:
     """From each of `a` (rows) to each of `b` (columns)."""
@@ -62,6 +65,18 @@ def separation(a: Floats, b: Floats) -> float:
         along_a, along_b = a[measure::2] @ line, b[measure::2] @ line
         gaps.append((along_a.mean() - along_b.mean()) / np.sqrt((along_a.var() + along_b.var()) / 2 + 1e-12))
     return float(np.mean(gaps))
+
+
+def kinds(points: Floats) -> list[Ints]:
+    """The rows of each part that lies well apart from the others, largest first. Most groups are one part."""
+    centred = points - points.mean(axis=0)
+    if len(points) >= 10:
+        half = centred @ np.linalg.svd(centred[spaced(len(points), 100)], full_matrices=False)[2][0] > 0
+        half = nearest(centred, group_means(centred, half.astype(int), 2))[0] == 1
+        if 5 <= half.sum() <= len(half) - 5 and separation(points[half], points[~half]) > APART + 1:
+            parts = [rows[part] for rows in map(np.flatnonzero, (half, ~half)) for part in kinds(points[rows])]
+            return sorted(parts, key=len, reverse=True)
+    return [np.arange(len(points))]
 
 
 def spaced(n: int, most: int) -> slice:

@@ -29,70 +29,72 @@ _FOREIGN_MISFIT = math.log(1.5)
 
 def judge(window: Window, model: Model, context: Context) -> Judgement:
     screened = screen(window.cells.x, model.scaling)
-    details = findings.of_input(window, screened, model)
-    event = _untested(window, model)
-    n = len(screened.x)
+    details, event, n = findings.of_input(window, screened, model), _untested(window, model), len(screened.x)
     if n < LEAST_CELLS or screened.stuck.any():
-        event = replace(event, findings=list(details), details=details)
-        clusters = model.gauge.ensemble.place(screened.x).clusters if n else np.zeros(0, int)
-        return _judgement(Verdict(event), screened, np.ones(n), clusters, np.zeros(n, bool))
+        verdict = Verdict(replace(event, findings=list(details), details=details))
+        return _judgement(
+            verdict, screened, np.ones(n), model.gauge.ensemble.place(screened.x).clusters, np.zeros(n, bool)
+        )
 
     is_standard = event.control and not details
     controls = context.controls.get(plate_of(window.key.feed, window.key.plate))
     source = _correction(controls, screened.x if is_standard else None) or model.accepted_shift
-    x = source.apply(screened.x, model.quantiles, model.scaling.continuous) if source else screened.x
-    leeway = source.leeway() if source else NO_LEEWAY
+    x = source.apply(screened.x, model.quantiles, model.scaling) if source else screened.x
+    leeway = source.leeway(model.quantiles, model.scaling) if source else NO_LEEWAY
+
     reading = model.gauge.read(x, model.thresholds.unit(n))
-    profile = model.gauge.profile(reading)
-    gamma, test = _test(reading, profile, model, float(leeway[0]))
+    gamma, test = _test(reading, model, float(leeway[0]))
     found = groups(model.gauge.ensemble, reading.cloud, gamma < test.gamma_th) if test.fired else []
     is_new = np.bincount(np.concatenate([np.zeros(0, int), *found]), minlength=n) > 0
-    # A new cluster would pull the mean and upset the mix, so the other findings are about the other cells.
-    rest = ~is_new if is_new.any() and (~is_new).sum() >= max(LEAST_CELLS, n / 2) else None
-    profile = profile if rest is None else model.gauge.profile(reading, rest)
-    n_rest = n if rest is None else int(rest.sum())
-    margins = model.thresholds.margins(profile, n_rest)
-    p_values = Profile(*model.thresholds.profiles.p_values(margins - leeway[1:], n_rest).tolist())
-    details |= findings.of_profile(p_values, x, reading.cloud if rest is None else reading.cloud.take(rest), model)
     if test.fired:
         details = {"new_cluster": f"{is_new.sum()} alike cells fit no known cluster.", **details}
-    foreign = is_new.mean() > 0.5 or ("shift" in details and profile.misfit > _FOREIGN_MISFIT)
 
-    sampler = Sampler(window, screened, reading, model)
-    sightings = {} if foreign else sampler.sightings(context, is_new, test.allowance)
+    # A new cluster would pull the mean and upset the mix, so the other findings are about the other cells.
+    rest = model.gauge.read(x[~is_new]) if 0 < is_new.sum() <= min(n - LEAST_CELLS, n / 2) else reading
+    margins = model.thresholds.margins(rest.profile, len(rest.x))
+    p_values = Profile(*model.thresholds.profiles.p_values(margins - leeway[1:], len(rest.x)).tolist())
+    details |= findings.of_profile(p_values, rest, model)
+    foreign = bool(is_new.mean() > 0.5 or ("shift" in details and rest.profile.misfit > _FOREIGN_MISFIT))
+
     clusters = np.where(is_new, -1, reading.cloud.clusters)
-    shares = np.bincount(clusters + 1, minlength=len(model.clusters) + 1)[1:] / n
     event = replace(
-        event,
-        judged=True,
+        _tested(event, test, gamma, clusters, model),
         corrected=source is not None and source is not model.accepted_shift,
-        n_new=test.n_new,
-        n_th=test.n_th,
-        n_expected=round(test.n_expected, 3),
-        gamma_th=test.gamma_th,
-        p_value=test.p_value,
-        new_cluster=test.fired,
         findings=list(details),
         details=details,
         p_any=min(1.0, 2 * min(test.p_value, *p_values)),
         effect=round(model.gauge.effect(reading), 3),
-        shares={cluster.id: round(float(share), 5) for cluster, share in zip(model.clusters, shares, strict=True)},
-        levels=np.bincount(np.minimum(gamma * 10, 9).astype(int), minlength=10).tolist(),
     )
-    correction = None
+    sampler, correction = Sampler(window, screened, reading, model), None
     if is_standard or (not event.control and "shift" in details):
         tried = controls is not None and source is controls
         correction = Correction.of(screened.x, np.append(test.margin, margins) if tried else None)
     verdict = Verdict(
         event,
         groups=[sampler.group(cells, most=64) for cells in ([np.flatnonzero(is_new)] if foreign and found else found)],
-        sightings=sightings,
+        sightings={} if foreign else sampler.sightings(context, is_new, test.allowance, float(leeway[0])),
         odd=None if foreign or "bad_data" in details else sampler.odd(),
         usual=sampler.usual() if details.keys() <= {"mix"} else {},
         correction=correction,
-        foreign=bool(foreign),
+        foreign=foreign,
     )
     return _judgement(verdict, screened, gamma, clusters, is_new)
+
+
+def _tested(event: WindowEvent, test: Test, gamma: Floats, clusters: Ints, model: Model) -> WindowEvent:
+    shares = np.bincount(clusters + 1, minlength=len(model.clusters) + 1)[1:] / len(clusters)
+    return replace(
+        event,
+        judged=True,
+        n_new=test.n_new,
+        n_th=test.n_th,
+        n_expected=round(test.n_expected, 3),
+        gamma_th=test.gamma_th,
+        p_value=test.p_value,
+        new_cluster=test.fired,
+        shares={cluster.id: share for cluster, share in zip(model.clusters, shares.round(5).tolist(), strict=True)},
+        levels=np.bincount(np.minimum(gamma * 10, 9).astype(int), minlength=10).tolist(),
+    )
 
 
 def _untested(window: Window, model: Model) -> WindowEvent:
@@ -124,8 +126,8 @@ def _correction(controls: Correction | None, own: Floats | None) -> Correction |
     return controls + Correction.of(own) if controls else Correction.of(own)
 
 
-def _test(reading: Reading, profile: Profile, model: Model, leeway: float) -> tuple[Floats, Test]:
-    test = model.thresholds.test(reading.gamma, reading.unrest, profile, leeway)
+def _test(reading: Reading, model: Model, leeway: float) -> tuple[Floats, Test]:
+    test = model.thresholds.test(reading.gamma, reading.unrest, reading.profile, leeway)
     if model.paper is None:
         return reading.gamma, test
     known, in_sds = model.reference, model.scaling.in_sds

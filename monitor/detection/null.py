@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from monitor.arrays import Floats, Ints, Mask
 
-_ODD = 2.0
+_ODD = 3.0
 """A well is odd when one of its statistics is this many robust standard deviations above the median."""
 _MOST_ODD = 2
 
@@ -46,9 +46,9 @@ class Null(Struct, frozen=True):
     def fit(cls, statistics: Floats, sizes: Ints, n_folds: int, least_sd: Floats, rate: float) -> Self:
         """By moments, and wider the fewer independent folds the windows come from."""
         means = BySize.of(statistics, sizes, np.mean)
-        sds = BySize(means.sizes, np.hypot(BySize.of(statistics, sizes, np.std).rows, least_sd))
+        sds = BySize(means.sizes, np.hypot(_spreads(statistics, sizes), least_sd))
         highest = ((statistics - means.at(sizes)) / sds.at(sizes)).max(axis=1, keepdims=True)
-        scale = np.maximum(BySize.of(highest, sizes, np.std).rows, 0.5) * math.sqrt(6) / math.pi
+        scale = np.maximum(_spreads(highest, sizes), 0.5) * math.sqrt(6) / math.pi
         mode = BySize.of(highest, sizes, np.mean).rows - np.euler_gamma * scale
         scale *= 1 + 1 / n_folds
         limits = means.rows + (mode - scale * math.log(-math.log1p(-rate))) * sds.rows
@@ -58,6 +58,13 @@ class Null(Struct, frozen=True):
         """For each statistic that is this far above its limit, the chance that a quiet window has any as extreme."""
         beyond = (margins / self.scales.at(n_cells)).clip(-50, 600)
         return -np.expm1(math.log1p(-self.rate) * np.exp(-beyond))
+
+
+def _spreads(values: Floats, sizes: Ints) -> Floats:
+    """The standard deviation at each size. One that few windows show is raised towards that of the size below."""
+    own = BySize.of(values, sizes, np.var).rows
+    doubt = 20 / (20 + np.unique(sizes, return_counts=True)[1][:, None])
+    return np.sqrt(own + doubt * (np.vstack([own[:1], own[:-1]]) - own).clip(0))
 
 
 def in_usual_wells(statistics: Floats, sizes: Ints, wells: Ints, least_sd: Floats) -> Mask:

@@ -5,9 +5,10 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
-from monitor.arrays import Floats, Mask
+from monitor.arrays import Floats
 from monitor.detection.geometry import spaced
 from monitor.detection.profile import Profile
+from monitor.detection.scaling import Scaling
 
 LEAST_CONTROLS = 3
 """Fewer control wells would add more of their own variation than they take out."""
@@ -48,15 +49,16 @@ class Correction(Struct, frozen=True):
         mean = self.quantiles + (other.quantiles - self.quantiles) * (other.n_wells / n_wells)
         return type(self)(mean, n_wells, self.margins + other.margins)
 
-    def leeway(self) -> Floats:
-        """How far to raise each limit for nearly all the wells to pass. With few tried, it is kept high."""
+    def leeway(self, target: Floats, scaling: Scaling) -> Floats:
+        """How far to raise each limit for nearly all the wells to pass. With few tried, a large move gets much."""
         _, mean, square = self.margins / np.maximum(n_tried := self.margins[0], 1)
-        measured = mean + 2.5 * np.sqrt((square - mean**2).clip(0))
-        return measured.clip(_MOST_LEEWAY / (1 + n_tried / 2), _MOST_LEEWAY)
+        measured = mean + 3 * np.sqrt((square - mean**2).clip(0))
+        size = np.sqrt(np.mean(scaling.in_sds(target - self.quantiles) ** 2))
+        return measured.clip(_MOST_LEEWAY * min(size / 0.3, 1) / (1 + n_tried / 2), _MOST_LEEWAY)
 
-    def apply(self, x: Floats, target: Floats, features: Mask) -> Floats:
-        """Moves each value of these features as its neighbouring quantiles move. The tails go with the outermost."""
-        source, moves = self.quantiles, (target - self.quantiles) * features
+    def apply(self, x: Floats, target: Floats, scaling: Scaling) -> Floats:
+        """Moves each continuous value as its neighbouring quantiles move. The tails go with the outermost."""
+        source, moves = self.quantiles, (target - self.quantiles) * scaling.continuous
         corrected = x + moves[0]
         for start, end, change in zip(source, source[1:], np.diff(moves, axis=0), strict=False):
             corrected += (x.clip(start, end) - start) * (change / np.where(end > start, end - start, np.inf))

@@ -88,15 +88,14 @@ class Profiler(Struct, frozen=True):
 
     def profile(self, cloud: Cloud, removed: Floats) -> Profile:
         """Of cells from which alignment has taken the vector `removed`."""
-        n, coarse, misfit = len(cloud), cloud.strata[:, 1], cloud.misfit
-        residual = (
-            cloud.points[:, _STRONGEST].mean(axis=0)
-            - np.bincount(coarse, minlength=len(self.centres)) / n @ self.centres
-        )
+        n, far = len(cloud), cloud.misfit > self.far
         shares = np.bincount(cloud.strata.ravel(), minlength=len(self.centres)) / n
+        bulk = ~far | (far.mean() > 0.5)  # a minority of far cells is no move of the whole
+        coarse = cloud.strata[bulk, 1]
+        residual = (cloud.points[:, _STRONGEST][bulk] - self.centres[coarse]).mean(axis=0)
         return Profile(
-            offset=self.offsets.distance(residual + removed[_STRONGEST], n),
-            misfit=float(np.median(np.log(misfit) - self.usual_misfit[coarse])),
+            offset=self.offsets.distance(residual + removed[_STRONGEST], len(coarse)),
+            misfit=float(np.median(np.log(cloud.misfit[bulk]) - self.usual_misfit[coarse])),
             mix=self.shares.distance(np.sqrt(shares), n),
-            outliers=float(np.sqrt((misfit > self.far).sum() + 1) - np.sqrt(0.005 * n + 1)),
+            outliers=math.sqrt(far.sum() + 1) - math.sqrt(0.005 * n + 1),
         )

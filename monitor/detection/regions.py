@@ -1,5 +1,6 @@
 """Places in the ensemble's space that are watched from window to window, and the groups that a window shows."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -8,16 +9,19 @@ from scipy.special import gammaln
 
 from monitor.arrays import Floats, Ints, Mask
 from monitor.detection.ensemble import Cloud, Ensemble
+from monitor.detection.geometry import kinds
 
 RINGS = (2, 8, 32, 128)
 """A region has nested rings, which hold at most this many reference cells."""
-_MOST_GROUPS = 4
+_MOST_GROUPS = 6
 
 
 class Region(Struct, frozen=True):
     """A fixed new centroid. Since it is fixed before a window comes, that window's count in it is a fair test."""
 
     centre: Floats
+    radius: float
+    """The squared distance beyond which a cell is of another kind, however badly the known clusters fit it."""
     pulls: Floats
     """The pull above which a cell is in each ring."""
     known: Floats
@@ -28,11 +32,12 @@ class Region(Struct, frozen=True):
     @classmethod
     def around(cls, ensemble: Ensemble, cells: Cloud) -> Self:
         centre, reference, n_strata = cells.points.mean(axis=0), ensemble.reference, len(ensemble.sizes)
-        pull = ensemble.pull(centre[None], reference)[0]
+        radius = _radius(ensemble, cells, centre)
+        pull = _pull(ensemble, centre[None], np.array([radius]), reference)[0]
         pulls = np.maximum(np.sort(pull)[::-1][list(RINGS)], 1)
         known = [np.bincount(reference.strata[pull > least].ravel(), minlength=n_strata) for least in pulls]
         home = np.bincount(cells.strata.ravel(), minlength=n_strata) / len(cells)
-        return cls(centre, pulls, np.array(known, np.float32), home)
+        return cls(centre, radius, pulls, np.array(known, np.float32), home)
 
     def expected(self, weights: Floats) -> Floats:
         """For each ring, the most that known cells can fairly be expected to put there.
@@ -41,6 +46,21 @@ class Region(Struct, frozen=True):
         does not shrink as windows add up, so it is allowed for in each.
         """
         return 1.5 * (self.known @ weights) + 5 * (self.home @ weights)
+
+
+def pulls_of(regions: Sequence[Region], ensemble: Ensemble, cloud: Cloud) -> Floats:
+    """regions x cells."""
+    return _pull(ensemble, np.array([r.centre for r in regions]), np.array([r.radius for r in regions]), cloud)
+
+
+def _pull(ensemble: Ensemble, centres: Floats, radii: Floats, cloud: Cloud) -> Floats:
+    distances = cloud.distances(centres)
+    return ensemble.pull_at(distances, cloud.misfit) * (distances < radii[:, None])
+
+
+def _radius(ensemble: Ensemble, cells: Cloud, centre: Floats) -> float:
+    left_out = (len(cells) / max(len(cells) - 1, 1)) ** 2
+    return max(ensemble.reach, 2 * left_out * float(np.median(cells.distances(centre[None]))))
 
 
 def surprise(counts: Ints, expected: Floats) -> Floats:
@@ -71,13 +91,15 @@ def groups(ensemble: Ensemble, cloud: Cloud, core: Mask) -> list[Ints]:
             cells = _outline(ensemble, cloud, cells, weights, free) if len(cells) > 1 else cells
         found.append(cells if len(cells) > 1 else start)
         free[found[-1]] = core[start] = False
-    return found
+    return [cells[part] for cells in found for part in kinds(cloud.points[cells])][:_MOST_GROUPS]
 
 
 def _outline(ensemble: Ensemble, cloud: Cloud, cells: Ints, weights: Floats, free: Mask) -> Ints:
     """The cells nearest the mean of `cells`, as far out as gives the best F1 that the reference leads one to expect."""
-    centre = cloud.points[cells].mean(axis=0)[None]
-    pull, known_pull = ensemble.pull(centre, cloud)[0] * free, ensemble.pull(centre, ensemble.reference)[0]
+    centre = cloud.points[cells].mean(axis=0)
+    radius = np.array([_radius(ensemble, cloud.take(cells), centre)])
+    pull, known_pull = (_pull(ensemble, centre[None], radius, part)[0] for part in (cloud, ensemble.reference))
+    pull *= free
     pull[cells] *= (1 - 1 / len(cells)) ** 2
     order, known = np.argsort(-pull)[: (pull > 0.7).sum()], np.flatnonzero(known_pull > 0.7)
     explained = np.bincount(np.searchsorted(-pull[order], -known_pull[known]), weights[known], len(order) + 1)

@@ -12,12 +12,13 @@ from monitor.detection.context import Context
 from monitor.detection.gauge import Reading
 from monitor.detection.geometry import spaced
 from monitor.detection.model import Model
-from monitor.detection.regions import surprise
+from monitor.detection.regions import pulls_of, surprise
 from monitor.detection.screening import Screened
 from monitor.detection.verdict import Group, Sighting
 from monitor.events import Example
 
 _N_ODD = 12
+_MOST_ALLOWANCE = 1.5
 _N_EXAMPLES = 4
 _LOCATORS: tuple[Role, ...] = ("plate", "well", "image", "object", "x", "y")
 
@@ -33,10 +34,10 @@ class Sampler:
 
     def group(self, cells: Ints, most: int = 24) -> Group:
         rows, images = self.screened.rows[cells], self.window.cells.roles.get("image")
-        clearest = rows[np.argsort(self.reading.gamma[cells], kind="stable")[:_N_EXAMPLES]]
+        clear = np.sort(rows[np.argsort(self.reading.gamma[cells])[: max(len(cells) // 2, _N_EXAMPLES)]])
+        examples = [self._example(row) for row in clear[spaced(len(clear), _N_EXAMPLES)]]
         n_images = 0 if images is None else len(images.take(rows).unique())
-        features = self._features(cells[spaced(len(cells), most)])
-        return Group(len(cells), features, [self._example(row) for row in clearest], n_images)
+        return Group(len(cells), self._features(cells[spaced(len(cells), most)]), examples, n_images)
 
     def odd(self) -> Floats:
         """Those of lowest level, and those that fit worst: a group of two or three has no low level yet."""
@@ -48,13 +49,18 @@ class Sampler:
         present, first = np.unique(self.reading.cloud.clusters, return_index=True)
         return {self.model.clusters[k].id: cell[None] for k, cell in zip(present, self._features(first), strict=True)}
 
-    def sightings(self, context: Context, is_new: Mask, allowance: float) -> dict[str, Sighting]:
-        """A window that is unusual throughout is expected to put more cells anywhere."""
+    def sightings(self, context: Context, is_new: Mask, allowance: float, leeway: float) -> dict[str, Sighting]:
+        """A window that is unusual throughout is expected to put more cells anywhere.
+
+        What a plate's correction leaves behind recurs in all its wells, so there a cell must also lie deeper to count.
+        """
         ensemble, cloud = self.model.gauge.ensemble, self.reading.cloud
         sightings = {}
         if context.watches and context.model == self.model.version:
-            weights = ensemble.weights(cloud) * math.exp(allowance)
-            pulls = ensemble.pull(np.array([watch.region.centre for watch in context.watches]), cloud)
+            weights = (
+                ensemble.weights(cloud) * math.exp(min(allowance, _MOST_ALLOWANCE)) * self.model.thresholds.unevenness
+            )
+            pulls = pulls_of([watch.region for watch in context.watches], ensemble, cloud) / (1 + leeway / 2)
             for watch, pull in zip(context.watches, pulls, strict=True):
                 inside = pull > watch.region.pulls[:, None]
                 sightings[watch.id] = self._sighting(inside, watch.region.expected(weights), watch.ring)
@@ -68,8 +74,9 @@ class Sampler:
 
     def _sighting(self, inside: Mask, expected: Floats, ring: int) -> Sighting:
         counts = inside.sum(axis=1)
-        group = self.group(np.flatnonzero(inside[ring])) if counts[ring] > max(expected[ring], 1) else None
-        return Sighting(counts, expected, surprise(counts, expected), group)
+        surprises, enough = surprise(counts, expected), counts > np.maximum(expected, 1)
+        ring = ring if enough[ring] else int(surprises.argmax())
+        return Sighting(counts, expected, surprises, self.group(np.flatnonzero(inside[ring])) if enough[ring] else None)
 
     def _features(self, cells: Ints) -> Floats:
         return np.ascontiguousarray(self.reading.x[cells] - self.reading.offset)

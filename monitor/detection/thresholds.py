@@ -95,6 +95,11 @@ class Thresholds(Struct, frozen=True):
     def largest_size(self) -> int:
         return int(self.below.sizes[-1])
 
+    @property
+    def unevenness(self) -> float:
+        """How many times its expected count a broad region may hold in a quiet well, beyond what chance gives."""
+        return max(1.0, math.exp(self.depths.means.rows[-1, -2] - 0.4))
+
     def unit(self, n_cells: int) -> float:
         """Past the largest calibrated size, N_th grows in step with the window, as the paper has it."""
         return max(1.0, n_cells / self.largest_size)

@@ -27,7 +27,7 @@ class Sighting(Struct, frozen=True):
     """For each ring, the most that known cells would put there."""
     surprises: Floats
     group: Group | None
-    """Those in the watch's ring, if they are more than expected."""
+    """Those in the watch's ring, or else in the most surprising one, if they are more than expected."""
 
 
 class Verdict(Struct, frozen=True):

@@ -6,11 +6,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.arrays import Floats
-from monitor.detection.clusters import APART
 from monitor.detection.ensemble import Cloud
-from monitor.detection.geometry import separation
+from monitor.detection.geometry import APART, kinds, separation
 from monitor.detection.model import Model
-from monitor.detection.regions import RINGS, Region, surprise
+from monitor.detection.regions import RINGS, Region, pulls_of, surprise
 from monitor.detection.rerun import seek
 from monitor.detection.verdict import Group, Verdict
 from monitor.events import Alert, WindowEvent
@@ -47,13 +46,13 @@ class Follower:
             self.state.trails[trail.id] = evidence.head_start(trail, event)
             if trail.id not in present or group.count > present[trail.id].count:
                 present[trail.id] = group
-            if evidence.leaves_no_doubt(group, event):
+            if evidence.leaves_no_doubt(group, verdict):
                 certain.add(trail.id)
         for trail_id, group in present.items():
             self._record(trail_id, group, verdict)
         alerts, counts = [], {trail_id: group.count for trail_id, group in present.items()}
         for trail in self.state.candidates():
-            if trail.id in present and (trail.id in certain or trail.evidence.max() >= evidence.ENOUGH):
+            if trail.id in present and (trail.id in certain or evidence.is_confirmed(trail)):
                 alerts += self._confirm(trail, event, counts)
         alerts += self._resolve(event)
         self._pool(verdict)
@@ -72,7 +71,7 @@ class Follower:
             if (trail := self.state.trails.get(trail_id)) is None:
                 continue
             if not trail.alert:
-                trail = evidence.weighed(trail, sighting, well_of(verdict.event))
+                trail = evidence.weighed(trail, sighting, well_of(verdict.event), self.state.ledger.windows)
             if sighting.surprises.max() > (1 if trail.alert else 0):
                 trail = evidence.counted(trail, sighting)
                 if sighting.group:
@@ -109,7 +108,7 @@ class Follower:
         return next((trail for trail in self.state.candidates() if self._holds(trail, cloud)), None)
 
     def _holds(self, trail: Trail, cloud: Cloud) -> bool:
-        pull = self.model.gauge.ensemble.pull(trail.region.centre[None], cloud)
+        pull = pulls_of([trail.region], self.model.gauge.ensemble, cloud)
         return bool((pull > trail.region.pulls[2]).mean() >= 0.5)
 
     def _alike(self, cloud: Cloud, phenotype: Trail, born: int) -> bool:
@@ -125,6 +124,9 @@ class Follower:
     def _confirm(self, trail: Trail, event: WindowEvent, counts: dict[str, int]) -> list[Alert]:
         cells, phenotypes = self.state.cells[trail.id].x, self.state.phenotypes()
         cloud = self._place(cells)
+        if len(parts := kinds(cloud.points)) > 1:  # the others will become candidates of their own
+            cells, cloud = cells[parts[0]], cloud.take(parts[0])
+            trail = replace(trail, region=Region.around(self.model.gauge.ensemble, cloud), region_cells=len(cells))
         if known := next((other for other in phenotypes if self._alike(cloud, other, trail.born)), None):
             self.state.forget(trail)
             self.state.trails[known.id] = replace(known, last_seen=trail.last_seen)
@@ -189,7 +191,7 @@ def resolve(state: State, trail: Trail, window: str, why: str) -> list[Alert]:
     """Resolves a phenotype's alert, if it is firing."""
     if not trail.alert or trail.alert.status == "resolved":
         return []
-    summary = f"{trail.name or 'The new kind of cell'}: {why}."
+    summary = f"{trail.name}: {why}." if trail.name else f"{why.capitalize()}."
     alert = replace(current(trail, state.ledger.controls_seen), status="resolved", window=window, summary=summary)
     state.trails[trail.id] = replace(trail, alert=replace(trail.alert, status="resolved", window=window))
     return [alert]

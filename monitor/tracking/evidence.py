@@ -5,28 +5,30 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
-from monitor.detection.verdict import Group, Sighting
+from monitor.detection.verdict import Group, Sighting, Verdict
 from monitor.events import WindowEvent
 from monitor.tracking.state import Trail
 from monitor.tracking.tally import well_of
 
 ENOUGH = 14.0
 """The log likelihood ratio at which a candidate is confirmed."""
-MOST_FROM_A_WELL = 10.0
+MOST_FROM_A_WELL = 12.0
 MOST_HEAD_START = 7.0
 HOPELESS = -4.0
 """Where a candidate that no window fired on is dropped."""
 _MOST_CREDITED = 400
 
 
-def weighed(trail: Trail, sighting: Sighting, well: str) -> Trail:
+def weighed(trail: Trail, sighting: Sighting, well: str, now: int) -> Trail:
     """The trail with one more window's evidence. A well gives only as much as its best timepoint."""
     gains, credited = np.minimum(sighting.surprises, MOST_FROM_A_WELL), trail.credited
     if gains.max() > 0:
         given = credited.get(well, 0.0)
         credited = dict([*credited.items()][-_MOST_CREDITED:]) | {well: max(given, float(gains.max()))}
         gains = np.minimum(gains, (gains - given).clip(0))
-    evidence = np.maximum(trail.evidence + gains, trail.head_start or HOPELESS)
+    # The longer a candidate waits, the more chances it has had, so the less of its head start it keeps.
+    floor = max(trail.head_start - math.log1p(now - trail.born), 0) if trail.head_start else HOPELESS
+    evidence = np.maximum(trail.evidence + gains, floor)
     return replace(trail, evidence=evidence, credited=credited)
 
 
@@ -56,5 +58,13 @@ def head_start(trail: Trail, event: WindowEvent) -> Trail:
     return replace(trail, head_start=start, evidence=np.maximum(trail.evidence, start), credited=credited)
 
 
-def leaves_no_doubt(group: Group, event: WindowEvent) -> bool:
-    return event.p_value < 1e-7 and group.count >= 20 and "bad_data" not in event.findings
+def leaves_no_doubt(group: Group, verdict: Verdict) -> bool:
+    """Not where the other cells have shifted too, since a shift can be uneven."""
+    event = verdict.event
+    suspect = "bad_data" in event.findings or ("shift" in event.findings and not verdict.foreign)
+    return event.p_value < 1e-8 and group.count >= 20 and not suspect
+
+
+def is_confirmed(trail: Trail) -> bool:
+    """Enough evidence, from more than one well, in a ring whose cells are mostly not known ones."""
+    return bool(((trail.evidence >= ENOUGH) & (trail.found >= 3 * trail.expected)).any()) and len(trail.tally.wells) > 1

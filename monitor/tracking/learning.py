@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from monitor.arrays import Floats, Ints
 from monitor.clustering.yacht import fine_clusters
-from monitor.detection.clusters import APART, base_clusterings
+from monitor.detection.clusters import base_clusterings
 from monitor.detection.fit import calibrated
-from monitor.detection.geometry import crosstab, renumber, separation
+from monitor.detection.geometry import APART, crosstab, renumber, separation
 from monitor.detection.model import Cluster, Model
 from monitor.detection.reference import NONE, Reference, keep_rare
 
@@ -152,8 +152,8 @@ class _Draft:
         cells, serial = self.cells, self.lesson.last_serial
         for group in np.flatnonzero(in_stream >= 15):
             parent = int(winner[group])
-            family = (cells.clusters[rows] == parent) & (rows < cells.n_original)
-            own, rest = np.flatnonzero(family & (fine == group)), np.flatnonzero(family & (fine != group))
+            family = (cells.clusters[rows] == parent) & (original := rows < cells.n_original)
+            own, rest = np.flatnonzero(original & (fine == group)), np.flatnonzero(family & (fine != group))
             enriched = in_stream[group] / in_stream[winner == parent].sum() >= 4 * len(own) / max(family.sum(), 1)
             unlabelled = (cells.labels[rows[own]] == NONE).all()
             if (

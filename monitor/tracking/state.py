@@ -38,7 +38,7 @@ class Trail(Struct, frozen=True, tag=True):
     region_cells: int
     """How many cells the region was drawn around."""
     head_start: float
-    """The evidence of the window that showed it. Wells without it never take this away."""
+    """The evidence of the window that showed it. Wells without it take this away only slowly."""
     evidence: Floats
     found: Floats
     expected: Floats

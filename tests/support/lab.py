@@ -70,3 +70,31 @@ class Lab:
     def _note(self, events):
         self.events += events
         self.models[self.model.version] = self.model
+
+
+class Culture:
+    """Simulated cells as arrays: round clusters, of which the first three are known, in wells that differ a little."""
+
+    RARE, NEW, OTHER = 3, 4, 5
+
+    def __init__(self, seed=0, n_features=20, well_sd=0.05):
+        self.rng, self.well_sd = np.random.default_rng(seed), well_sd
+        self.centres = np.linalg.qr(self.rng.normal(size=(n_features, 6)))[0].T * 6
+
+    def of(self, kinds):
+        return self.centres[kinds] + self.rng.normal(size=(len(kinds), self.centres.shape[1]))
+
+    def kinds(self, n, counts=None):
+        """First the given count of some kinds, then the first three in their usual shares."""
+        given = [kind for kind, count in (counts or {}).items() for _ in range(count)]
+        return np.array([*given, *self.rng.choice(3, n - len(given), p=[0.5, 0.3, 0.2])], int)
+
+    def well(self, n=300, counts=None, kinds=None):
+        cells = self.of(self.kinds(n, counts) if kinds is None else kinds)
+        return cells + self.rng.normal(0, self.well_sd, cells.shape[1])
+
+    def reference(self, n_wells=12, n=300):
+        """Cells, some of their labels, and their wells."""
+        kinds = self.kinds(n_wells * n)
+        x = np.vstack([self.well(kinds=part) for part in np.split(kinds, n_wells)])
+        return x, some_of(kinds, self.rng), np.repeat(np.arange(n_wells), n)

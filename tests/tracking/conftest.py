@@ -1,0 +1,1 @@
+from tests.detection.conftest import culture, lab, model  # noqa: F401
