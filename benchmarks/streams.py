@@ -1,10 +1,9 @@
 """What the monitor says of whole streams: how seldom a quiet one alerts, and how soon a rare class does."""
 
-import argparse
-
 import numpy as np
 
 from benchmarks.data import data_folder
+from benchmarks.parts import run_parts
 from monitor.detector import Detector
 from monitor.simulation import WELLS, Screen
 from tests.support.lab import Lab, fitted, real_cells, some_of
@@ -113,16 +112,5 @@ def table5(seed: int) -> str:
     )
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (simulated, quiet, rare, wells, plates, table5)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
-    options = parser.parse_args()
-    for name in options.only:
-        for seed in options.seeds:
-            print(f"\n{name}, seed {seed}\n{parts[name](seed)}", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, simulated, quiet, rare, wells, plates, table5)

@@ -59,7 +59,11 @@ class Correction(Struct, frozen=True):
     def apply(self, x: Floats, target: Floats, scaling: Scaling) -> Floats:
         """Moves each continuous value as its neighbouring quantiles move. The tails go with the outermost."""
         source, moves = self.quantiles, (target - self.quantiles) * scaling.continuous
-        corrected = x + moves[0]
-        for start, end, change in zip(source, source[1:], np.diff(moves, axis=0), strict=False):
-            corrected += (x.clip(start, end) - start) * (change / np.where(end > start, end - start, np.inf))
+        slopes = np.diff(moves, axis=0) / np.where((widths := np.diff(source, axis=0)) > 0, widths, np.inf)
+        corrected, part = x + moves[0], np.empty_like(x)
+        for start, end, slope in zip(source, source[1:], slopes, strict=False):
+            np.minimum(np.maximum(x, start, out=part), end, out=part)
+            part -= start
+            part *= slope
+            corrected += part
         return corrected

@@ -26,6 +26,7 @@ MOST_PHENOTYPES = 100
 QUIET_WINDOWS = 30
 """An alert resolves after this many windows without its cells."""
 _POOL_WINDOWS = 8
+_POOL_DEPTHS = np.array([1, 1.2, 1.5, 2, 3])
 _TOGETHER = 12
 """Groups that turn up within this many windows of each other may be parts of one phenotype."""
 
@@ -157,11 +158,13 @@ class Follower:
         x, wells = np.vstack([s.x for s in samples]), np.repeat([s.well for s in samples], [len(s.x) for s in samples])
         cloud, n_cells = self._place(x), sum(sample.out_of for sample in samples)
         centres, pulls = seek(ensemble, cloud)
-        known = (np.bincount(ensemble.drawn(centres, 1)[0], minlength=len(centres)) + 1) / len(ensemble.reference)
-        promise = surprise((pulls > 1).sum(axis=1), known * n_cells)
-        for best in np.argsort(-promise, kind="stable")[:2]:
-            cells = pulls[best] > 1
-            if promise[best] > 2 and not any(self._holds(trail, cloud.take(cells)) for trail in self.state.followed()):
+        inside = pulls[:, None] > _POOL_DEPTHS[:, None]
+        centre, _, known_pull = ensemble.drawn(centres, 1)
+        known = np.eye(len(centres))[:, centre] @ (known_pull[:, None] > _POOL_DEPTHS)
+        promise = surprise(inside.sum(axis=2), (known + 1) * n_cells / len(ensemble.reference))
+        for best in np.argsort(-promise.max(axis=1), kind="stable")[:2]:
+            cells = inside[best, promise[best].argmax()]
+            if promise[best].max() > 2 and not any(self._holds(t, cloud.take(cells)) for t in self.state.followed()):
                 trail = self._begin(x[cells], cloud.take(cells))
                 credited = dict.fromkeys(wells[cells].tolist(), evidence.MOST_FROM_A_WELL)
                 self.state.trails[trail.id] = replace(trail, credited=credited)

@@ -32,7 +32,7 @@ class Lab:
     """Without `learning` settings, the model changes only on a decision or by `recluster`."""
 
     def __init__(self, model, **learning):
-        self.learning = LearningSettings(enabled=bool(learning), **learning)
+        self.learning = LearningSettings(**learning or {"enabled": False})
         self.tracker, self.models = Tracker(model, self.learning), {model.version: model}
         self.events, self.n_windows = [], 0
 
