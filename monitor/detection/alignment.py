@@ -10,7 +10,7 @@ from monitor.detection.ensemble import Ensemble
 from monitor.detection.geometry import group_means, spaced, squared_norms
 from monitor.detection.reference import well_means
 
-_MOST_CELLS = 256
+_MOST_CELLS = 250
 _LEAST_BOUND = 0.25
 _LEAST_OVERLAP = 0.95
 """A larger offset is taken out only if the cells then fill the centroids this much as the reference's do."""

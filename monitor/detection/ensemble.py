@@ -44,6 +44,10 @@ class Cloud(Struct, frozen=True):
     def take(self, cells: Ints | Mask) -> Self:
         return type(self)(*(array[cells] for array in structs.astuple(self)))
 
+    def weigh(self, weights: Floats, cells: Ints | slice) -> Floats:
+        """For each of these cells, the sum of the weights of its two strata."""
+        return weights[self.strata[cells, 0]] + weights[self.strata[cells, 1]]
+
     def distances(self, centres: Floats) -> Floats:
         """Squared distances, centres x cells."""
         distances = (-2 * centres) @ self.points.T

@@ -92,9 +92,9 @@ class Profiler(Struct, frozen=True):
         shares = np.bincount(cloud.strata.ravel(), minlength=len(self.centres)) / n
         bulk = ~far | (far.mean() > 0.5)  # a minority of far cells is no move of the whole
         coarse = cloud.strata[bulk, 1]
-        residual = (cloud.points[:, _STRONGEST][bulk] - self.centres[coarse]).mean(axis=0)
+        total = bulk @ cloud.points[:, _STRONGEST] - np.bincount(coarse, minlength=len(shares)) @ self.centres
         return Profile(
-            offset=self.offsets.distance(residual + removed[_STRONGEST], len(coarse)),
+            offset=self.offsets.distance(total / len(coarse) + removed[_STRONGEST], len(coarse)),
             misfit=float(np.median(np.log(cloud.misfit[bulk]) - self.usual_misfit[coarse])),
             mix=self.shares.distance(np.sqrt(shares), n),
             outliers=math.sqrt(far.sum() + 1) - math.sqrt(0.005 * n + 1),

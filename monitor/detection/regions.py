@@ -81,7 +81,7 @@ def _log_chance(counts: Ints, mean: Floats, shape: float) -> Floats:
 
 def groups(ensemble: Ensemble, cloud: Cloud, core: Mask) -> list[Ints]:
     """Grows the cells below gamma_th into whole groups of alike cells, largest core first."""
-    weights = ensemble.weights(cloud)[ensemble.reference.strata].sum(axis=1)
+    weights = ensemble.reference.weigh(ensemble.weights(cloud), slice(None))
     found, free = list[Ints](), np.ones(len(cloud), bool)
     while (left := np.flatnonzero(core & free)).size > (3 if found else 0) and len(found) < _MOST_GROUPS:
         seeds = cloud.take(left[:128])

@@ -13,7 +13,7 @@ from monitor.detection.ensemble import Cloud, Ensemble
 DEPTHS = 0.85 * 1.11 ** np.arange(11, dtype=np.float32)
 """A new centroid has one base cluster for each of these pulls, nested from its rim to its core."""
 N_SEEDS = 48
-N_CENTROIDS = 10
+N_CENTROIDS = 12
 GROWTH = (5, 10)
 """The fewest cells that a new centroid is the mean of, at each step."""
 _SMOOTHING = np.tril(0.55 ** np.subtract.outer(*[np.arange(len(DEPTHS))] * 2)) * np.append(
@@ -31,13 +31,13 @@ def levels(ensemble: Ensemble, cloud: Cloud, unit: float = 1, held: float = 1) -
     centres, pull = seek(ensemble, cloud, unit)
     weights = ensemble.weights(cloud)
     centroid, cells, known_pull = ensemble.drawn(centres, DEPTHS[0])
-    known_weights = weights[ensemble.reference.strata[cells]].sum(axis=1)
+    known_weights = ensemble.reference.weigh(weights, cells)
     explained = _nested_sums(_base_cluster(centroid, known_pull), known_weights, len(centres)) @ _SMOOTHING.T
     centroid, cells = np.divmod(np.flatnonzero(pull > DEPTHS[0]), len(cloud))
     drawn = _base_cluster(centroid, pull[centroid, cells])
     found = np.maximum(_nested_sums(drawn, None, len(centres)), 1e-9)
     # A place where the reference has no cell may still hold a few that it happened to miss.
-    missed = _nested_sums(drawn, weights[cloud.strata[cells]].sum(axis=1), len(centres)) / found
+    missed = _nested_sums(drawn, cloud.weigh(weights, cells), len(centres)) / found
     level = np.minimum.accumulate((explained + (2 * held * missed + 0.4 * unit) / DEPTHS**2) / found, axis=1)
     gamma = np.ones(len(cloud))
     np.minimum.at(gamma, cells, level.ravel()[drawn])
@@ -80,7 +80,7 @@ def seek(ensemble: Ensemble, cloud: Cloud, unit: float = 1) -> tuple[Floats, Flo
 
 def _distinct(pull: Floats) -> Ints:
     """The centroids in order of gain, without those that draw much the same cells as a better one."""
-    gains = np.log(np.maximum(pull, 1))
+    gains = np.log(np.maximum(pull[:, pull.max(axis=0) > 1], 1))
     order = np.argsort(-gains.sum(axis=1), kind="stable")
     overlap = (gains @ gains.T)[np.ix_(order, order)]
     lengths = np.sqrt(overlap.diagonal())

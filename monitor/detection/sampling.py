@@ -79,7 +79,7 @@ class Sampler:
         return Sighting(counts, expected, surprises, self.group(np.flatnonzero(inside[ring])) if enough[ring] else None)
 
     def _features(self, cells: Ints) -> Floats:
-        return np.ascontiguousarray(self.reading.x[cells] - self.reading.offset)
+        return self.reading.x[cells] - self.reading.offset
 
     def _example(self, row: int) -> Example:
         roles = self.window.cells.roles

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.arrays import Floats, Ints, Mask
+from monitor.detection.geometry import spaced
 from monitor.detection.scaling import Scaling
 
 _MOST_MISSING = 0.02
@@ -47,7 +48,7 @@ def first_copies(x: Floats) -> Ints:
     >>> first_copies(np.array([[1, 2], [2, 1], [1, 2]], np.float32))
     array([0, 1, 0])
     """
-    ordered = np.sort(checksums := x.view(np.uint32).sum(axis=1, dtype=np.uint32))
+    ordered = np.sort(checksums := x[:, spaced(x.shape[1], 32)].view(np.uint32).sum(axis=1, dtype=np.uint32))
     first, seen = np.arange(len(x)), dict[bytes, int]()
     for row in np.flatnonzero(np.isin(checksums, ordered[1:][ordered[1:] == ordered[:-1]])).tolist():
         first[row] = seen.setdefault(x[row].tobytes(), row)
