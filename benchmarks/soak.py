@@ -34,11 +34,14 @@ def main() -> None:
         folder, screen, topic = Path(name), Screen(seed=0, n_features=args.features), broker.topic(6)
         reference = screen.reference(n_wells=24, n_cells=WELL_CELLS, n_plates=8)
         command("fit", screens.write(folder / "r.parquet", reference), "--state", folder / "state")
-        n_wells = args.cells // WELL_CELLS
+        n_wells, planted = args.cells // WELL_CELLS, {}
         with closing(KafkaProducer(bootstrap_servers=broker.address, max_request_size=2**21)) as producer:
             for n in range(n_wells):
-                new = {UNKNOWN[n * len(UNKNOWN) // n_wells]: 0.1} if n % 101 == 100 else None
-                well = screen.well(f"P{n // len(WELLS)}", WELLS[n % len(WELLS)], WELL_CELLS, new)
+                plate, name, new = f"P{n // len(WELLS)}", WELLS[n % len(WELLS)], None
+                if n % 101 == 100:
+                    planted[f"{plate}/{name}"] = kind = UNKNOWN[n * len(UNKNOWN) // n_wells]
+                    new = {kind: 0.1}
+                well = screen.well(plate, name, WELL_CELLS, new)
                 screens.produce(producer, topic, screens.messages(well))
 
         peaks: dict[int, list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
@@ -54,7 +57,9 @@ def main() -> None:
             print(
                 f"{service.metric('cells_total'):,.0f} cells, {len(stored(service.state, 'model')) - 1} reclusterings"
             )
-            print(len(stored(service.state, "alert", kind="new_cluster", status="firing")), "new_cluster alerts")
+            for alert in stored(service.state, "alert", kind="new_cluster", status="firing"):
+                kinds = {planted.get(well, "nothing") for well in alert["evidence"]["wells"]}
+                print(f"{alert['id']} at {alert['window']}: {alert['evidence']['cells']} cells, in wells with {kinds}")
     print("Peak MB up to   service   with worker   store")
     for tenth, (own, both, disk) in sorted(peaks.items()):
         print(f"{(tenth + 1) * args.cells // 10:>13,} {own:>9.0f} {both:>13.0f} {disk:>7.0f}")

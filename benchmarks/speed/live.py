@@ -17,6 +17,7 @@ from benchmarks.speed import peers
 from benchmarks.speed.timing import DEFAULTS, Cost, race, show_rates, timed
 from benchmarks.speed.workload import Size, Workload
 from monitor.arrays import Floats
+from monitor.cli.tuning import reuse_memory
 from tests.support.broker import Broker
 from tests.support.command import Service, command
 
@@ -79,7 +80,7 @@ def _backlog(workload: Workload, n_wells: int, form: str) -> Iterator[dict[str, 
 
 def _consume(kafka: dict[str, str], n_wells: int, decode: Callable[[bytes], Floats]) -> Cost:
     """Connecting is not timed. Fetches are as large as the service's, and freed memory is reused as it is there."""
-    bytes(31 * 2**20)
+    reuse_memory()
     sizes = {"fetch_max_bytes": 28 * 2**20, "max_partition_fetch_bytes": 14 * 2**20, "receive_message_max_bytes": 2**27}
     consumer = KafkaConsumer(bootstrap_servers=kafka["bootstrap_servers"], auto_offset_reset="earliest", **sizes)
 

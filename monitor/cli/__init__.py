@@ -1,14 +1,13 @@
 """The command line. A command imports what it needs when it runs, so that `--help` is quick."""
 
 import logging
-import os
 import sys
 from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from monitor.cli import decide, demo, fit, inspect, look, report, run, scan, send
+from monitor.cli import decide, demo, fit, inspect, look, report, run, scan, send, tuning
 from monitor.errors import MonitorError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -47,17 +46,9 @@ class _Log(logging.Handler):
         print(self.format(record), file=sys.stderr)
 
 
-def _tune_process() -> None:
-    """To be called before numpy is imported."""
-    # The matrices are small: more threads cost more than they gain, and their number changes the last bits of a model.
-    for library in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
-        os.environ.setdefault(library, "1")
-    # Once glibc has freed a block this large, it reuses smaller ones and stops asking the system for each window's.
-    bytes(31 * 2**20)
-
-
 def main() -> None:
-    _tune_process()
+    tuning.one_blas_thread()
+    tuning.reuse_memory()
     log = logging.getLogger("monitor")
     log.addHandler(_Log())
     log.setLevel(logging.INFO)

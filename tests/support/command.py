@@ -63,8 +63,8 @@ def stored_cells(state):
 
 
 def children(pid):
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    return [int(child) for listing in lists for child in listing.read_text().split()]
+    """Those that the main thread started."""
+    return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
 
 
 class Service:
