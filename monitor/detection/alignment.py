@@ -12,8 +12,8 @@ from monitor.detection.reference import well_means
 
 _MOST_CELLS = 250
 _LEAST_BOUND = 0.25
-_LEAST_OVERLAP = 0.95
-"""A larger offset is taken out only if the cells then fill the centroids this much as the reference's do."""
+_LEAST_OVERLAP, _FULL_OVERLAP = 0.8, 0.95
+"""Below the first, a window may be all one new kind and is left where it is. Above the second, no bound applies."""
 
 
 class Alignment(Struct, frozen=True):
@@ -44,18 +44,18 @@ class Alignment(Struct, frozen=True):
         """What to subtract from each feature. It is 0 where chance would explain it."""
         scaling = ensemble.space.scaling
         x = np.asfortranarray(x[spaced(len(x), _MOST_CELLS)])
-        offset, _ = self._refined(ensemble, x, np.zeros(x.shape[1], np.float32))
+        offset, overlap = self._refined(ensemble, x, np.zeros(x.shape[1], np.float32))
         if (size := float(_size(offset, ensemble))) > self.bound:
-            whole, shares = self._refined(ensemble, x, np.median(x, axis=0) - scaling.centre)
-            overlap = np.sqrt(shares * ensemble.sizes[ensemble.n_clusters :] / len(ensemble.reference)).sum()
-            offset = whole if overlap > _LEAST_OVERLAP - len(shares) / (8 * len(x)) else offset * (self.bound / size)
+            whole, whole_overlap = self._refined(ensemble, x, np.median(x, axis=0) - scaling.centre)
+            offset, overlap = (whole, 1) if whole_overlap > _FULL_OVERLAP else (offset * (self.bound / size), overlap)
+        offset *= overlap > _LEAST_OVERLAP
         # A constant that takes another value in every cell is a new setting of the instrument, not a new kind of cell.
         constant = np.flatnonzero(scaling.sd == 0)
         offset[constant] = (x[0, constant] - scaling.centre[constant]) * (x[:, constant] == x[0, constant]).all(axis=0)
         return offset
 
-    def _refined(self, ensemble: Ensemble, x: Floats, offset: Floats) -> tuple[Floats, Floats]:
-        """The offset that best puts the cells on the centroids, and the share of them that each centroid gets."""
+    def _refined(self, ensemble: Ensemble, x: Floats, offset: Floats) -> tuple[Floats, float]:
+        """The offset that puts the cells on the centroids, and how much they then fill them as the reference does."""
         space, scaling = ensemble.space, ensemble.space.scaling
         for _ in range(2):
             squashed = scaling.squash(x, offset)
@@ -66,7 +66,8 @@ class Alignment(Struct, frozen=True):
             if over_chance < 2:
                 break
             offset = offset + (1 - 2 / over_chance) * residual / np.maximum(scaling.slope, 1e-30)
-        return offset, shares
+        overlap = np.sqrt(shares * ensemble.sizes[ensemble.n_clusters :] / len(ensemble.reference)).sum()
+        return offset, float(overlap) + len(shares) / (8 * len(x))  # the second term is what chance takes away
 
 
 def _size(offsets: Floats, ensemble: Ensemble) -> Floats:

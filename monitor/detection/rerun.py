@@ -68,7 +68,7 @@ def seek(ensemble: Ensemble, cloud: Cloud, unit: float = 1) -> tuple[Floats, Flo
     pull = ensemble.pull_at(cloud.distances(centres) / 2, cloud.misfit)
     for step, size in enumerate(GROWTH):
         last = max(n - round(size * unit), n // 2)
-        joined = pull >= np.partition(pull, last, axis=1)[:, last, None].clip(max=1 if step else None)
+        joined = pull >= np.partition(pull, last, axis=1)[:, last, None].clip(max=1 if step else np.inf)
         count = joined.sum(axis=1, keepdims=True, dtype=np.float32)
         centres = joined.astype(np.float32) @ cloud.points / count
         distances = cloud.distances(centres)

@@ -65,6 +65,11 @@ class Scaling(Struct, frozen=True):
     def continuous(self) -> Mask:
         return self.ties < 0.15
 
+    def unlikely(self, values: Floats) -> Mask:
+        """Whether few reference cells can have this very value: they seldom tie, or it is beyond their range."""
+        beyond = np.abs(values - (self.low + self.high) / 2) > 0.26 * (self.high - self.low)
+        return (self.ties < 0.02) | (self.continuous & beyond)
+
     def squash(self, x: Floats, offset: Floats | float = 0) -> Floats:
         """Maps each value into (-1, 1), so that no long tail outweighs the other features."""
         return _squash(x, self.centre + offset, self.knee)

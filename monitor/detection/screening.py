@@ -23,7 +23,7 @@ class Screened:
     missing: Floats
     """For each feature, the share of input rows that lack it."""
     stuck: Mask
-    """The features that have one value in every cell, though they vary in the reference."""
+    """The features that have one value in every cell, and not one that many reference cells share."""
 
 
 def screen(x: Floats, scaling: Scaling) -> Screened:
@@ -37,7 +37,7 @@ def screen(x: Floats, scaling: Scaling) -> Screened:
     first = first_copies(x) if scaling.ties.prod() < 1e-6 or scaling.ties.min() < 1e-3 else np.arange(len(x))
     kept = usable & (first == np.arange(len(x)))
     original = np.where(kept[first], np.cumsum(kept)[first] - 1, -1)
-    stuck = (x[0] == x[-1]) & scaling.continuous & (missing == 0) & (kept.sum() >= 30)
+    stuck = (x[0] == x[-1]) & scaling.unlikely(x[0]) & (missing == 0) & (kept.sum() >= 30)
     stuck[stuck] = (x[:, stuck] == x[0, stuck]).all(axis=0)
     return Screened(x if kept.all() else x[kept], np.flatnonzero(kept), original, missing, stuck)
 

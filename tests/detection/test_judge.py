@@ -102,3 +102,10 @@ def test_a_plates_controls_take_out_its_gain(lab, culture):
         lab.see(culture.well() * gain + 1, plate="P2", control=True)
     events = [lab.see(culture.well(300, {NEW: n}) * gain + 1, plate="P2", control=False) for n in (0, 0, 0, 30)]
     assert [event.findings for event in events] == [[], [], [], ["new_cluster"]]
+
+
+def test_a_phenotype_may_have_one_feature_at_its_floor_in_every_cell(culture):
+    x, labels, wells = culture.reference()
+    x[:, 0], cells = x[:, 0].clip(np.quantile(x[:, 0], 0.25)), culture.well(300, {NEW: 300})
+    cells[:, 0] = x[:, 0].min()
+    assert Lab(fitted(x, labels, wells)).see(cells).new_cluster

@@ -18,6 +18,13 @@ def test_three_cells_a_window_add_up_to_one_alert(lab, culture):
     assert events[-1].phenotypes == {"new-1": 3}
 
 
+def test_a_corrected_plate_still_shows_five_cells_a_window(lab, culture):
+    gain = culture.rng.uniform(1, 1.5, 20)
+    for i in range(28):
+        lab.see(culture.well(300, {NEW: 5 * (i >= 8)}) * gain + 0.5, control=i < 8)
+    assert [alert.evidence.in_controls for alert in lab.alerts()] == [False]
+
+
 @pytest.mark.parametrize("together", [True, False])
 def test_two_phenotypes_give_two_alerts(lab, culture, together):
     for i in range(20):
@@ -98,7 +105,7 @@ def test_everyday_findings_alert_soon_in_control_wells(lab, culture):
 def test_a_tracker_restored_after_every_window_says_the_same(model, culture):
     steady, restarted = Lab(model), Lab(model)
     for i in range(50):
-        x = culture.well(300, {NEW: 4, OTHER: 10 * (i > 30), 2: 120 * (i % 9 == 0)})
+        x = culture.well(300, {NEW: 4, OTHER: 10 * (i > 30), 2: 120 * (i % 9 == 8)})
         assert steady.see(x, control=i < 5) == restarted.see(x, control=i < 5)
         parts = decode(encode(restarted.tracker.parts()), dict[str, Part])
         restarted.tracker = Tracker(model, restarted.learning, dict(reversed(parts.items())))
