@@ -32,9 +32,8 @@ def judge(window: Window, model: Model, context: Context) -> Judgement:
     details, event, n = findings.of_input(window, screened, model), _untested(window, model), len(screened.x)
     if n < LEAST_CELLS or screened.stuck.any():
         verdict = Verdict(replace(event, findings=list(details), details=details))
-        return _judgement(
-            verdict, screened, np.ones(n), model.gauge.ensemble.place(screened.x).clusters, np.zeros(n, bool)
-        )
+        clusters = model.gauge.ensemble.place(screened.x).clusters
+        return _judgement(verdict, screened, np.ones(n), clusters, np.zeros(n, bool))
 
     is_standard = event.control and not details
     controls = context.controls.get(plate_of(window.key.feed, window.key.plate))

@@ -76,4 +76,4 @@ def in_usual_wells(statistics: Floats, sizes: Ints, wells: Ints, least_sd: Float
     scores = deviations / (1.48 * BySize.of(np.abs(deviations), sizes, np.median).at(sizes) + least_sd)
     names = np.unique(wells)
     oddness = np.array([scores[(wells == w) & (sizes == sizes[wells == w].max())].mean(axis=0).max() for w in names])
-    return np.isin(wells, names[oddness <= max(_ODD, np.sort(oddness)[-1 - min(_MOST_ODD, len(names) // 4)])])
+    return np.isin(wells, names[oddness <= max(_ODD, np.sort(oddness)[-1 - min(_MOST_ODD, len(names) // 6)])])

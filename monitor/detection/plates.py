@@ -16,6 +16,7 @@ _SHARES = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
 _MOST_LEEWAY = np.array([1.2, *Profile(offset=1.0, misfit=0.15, mix=0.4, outliers=1.0)])
 """For the depth, then the profile. What is plainly new still shows, even if the controls have it too."""
 NO_LEEWAY = 0 * _MOST_LEEWAY
+_LARGE_MOVE = 0.3  # as a root mean square, in standard deviations
 
 
 def quantiles(x: Floats) -> Floats:
@@ -53,8 +54,10 @@ class Correction(Struct, frozen=True):
         """How far to raise each limit for nearly all the wells to pass. With few tried, a large move gets much."""
         _, mean, square = self.margins / np.maximum(n_tried := self.margins[0], 1)
         measured = mean + 3 * np.sqrt((square - mean**2).clip(0))
-        size = np.sqrt(np.mean(scaling.in_sds(target - self.quantiles) ** 2))
-        return measured.clip(_MOST_LEEWAY * min(size / 0.3, 1) / (1 + n_tried / 2), _MOST_LEEWAY)
+        size = min(float(np.sqrt(np.mean(scaling.in_sds(target - self.quantiles) ** 2))) / _LARGE_MOVE, 1)
+        leeway = measured.clip(size * _MOST_LEEWAY / (1 + n_tried / 2), _MOST_LEEWAY)
+        leeway[0] = min(leeway[0], size * _MOST_LEEWAY[0])  # a small move cannot have made a cluster
+        return leeway
 
     def apply(self, x: Floats, target: Floats, scaling: Scaling) -> Floats:
         """Moves each continuous value as its neighbouring quantiles move. The tails go with the outermost."""

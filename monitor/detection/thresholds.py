@@ -97,8 +97,8 @@ class Thresholds(Struct, frozen=True):
 
     @property
     def unevenness(self) -> float:
-        """How many times its expected count a broad region may hold in a quiet well, beyond what chance gives."""
-        return max(1.0, math.exp(self.depths.means.rows[-1, -2] - 0.4))
+        """How many times its expected count a region may hold in well after well, since they share a plate's effect."""
+        return max(1.6, math.exp(self.depths.means.rows[-1, -2] - 0.4)) if self.most_unrest else 1
 
     def unit(self, n_cells: int) -> float:
         """Past the largest calibrated size, N_th grows in step with the window, as the paper has it."""

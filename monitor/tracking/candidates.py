@@ -9,12 +9,12 @@ from monitor.arrays import Floats
 from monitor.detection.ensemble import Cloud
 from monitor.detection.geometry import APART, kinds, separation
 from monitor.detection.model import Model
-from monitor.detection.regions import RINGS, Region, pulls_of, surprise
-from monitor.detection.rerun import seek
+from monitor.detection.regions import RINGS, Region, pulls_of
 from monitor.detection.verdict import Group, Verdict
 from monitor.events import Alert, WindowEvent
 from monitor.tracking import evidence
 from monitor.tracking.description import describe
+from monitor.tracking.pool import POOL_WINDOWS, promising
 from monitor.tracking.state import Sample, State, Trail
 from monitor.tracking.tally import well_of
 
@@ -25,8 +25,6 @@ MOST_PHENOTYPES = 100
 """Past this many alerts the reference cannot be said to fit, and candidates wait unconfirmed."""
 QUIET_WINDOWS = 30
 """An alert resolves after this many windows without its cells."""
-_POOL_WINDOWS = 8
-_POOL_DEPTHS = np.array([1, 1.2, 1.5, 2, 3])
 _TOGETHER = 12
 """Groups that turn up within this many windows of each other may be parts of one phenotype."""
 
@@ -148,23 +146,17 @@ class Follower:
         return [alert for t in gone for alert in resolve(self.state, t, event.window, "its cells have stopped coming")]
 
     def _pool(self, verdict: Verdict) -> None:
-        """Reruns the search on several windows' odd cells together, where five cells a window are a crowd."""
+        """Keeps the window's odd cells, and now and then begins candidates among those kept."""
         now, pool = self.state.ledger.windows, self.state.pool
         if verdict.odd is not None:
-            pool[str(now % _POOL_WINDOWS)] = Sample(verdict.odd, well_of(verdict.event), verdict.event.n_a)
-        if now % (_POOL_WINDOWS // 2) or len(pool) < 2:
+            pool[str(now % POOL_WINDOWS)] = Sample(verdict.odd, well_of(verdict.event), verdict.event.n_a)
+        if now % (POOL_WINDOWS // 2) or len(pool) < 2:
             return
-        ensemble, samples = self.model.gauge.ensemble, [pool[slot] for slot in sorted(pool)]
+        samples = [pool[slot] for slot in sorted(pool)]
         x, wells = np.vstack([s.x for s in samples]), np.repeat([s.well for s in samples], [len(s.x) for s in samples])
-        cloud, n_cells = self._place(x), sum(sample.out_of for sample in samples)
-        centres, pulls = seek(ensemble, cloud)
-        inside = pulls[:, None] > _POOL_DEPTHS[:, None]
-        centre, _, known_pull = ensemble.drawn(centres, 1)
-        known = np.eye(len(centres))[:, centre] @ (known_pull[:, None] > _POOL_DEPTHS)
-        promise = surprise(inside.sum(axis=2), (known + 1) * n_cells / len(ensemble.reference))
-        for best in np.argsort(-promise.max(axis=1), kind="stable")[:2]:
-            cells = inside[best, promise[best].argmax()]
-            if promise[best].max() > 2 and not any(self._holds(t, cloud.take(cells)) for t in self.state.followed()):
+        cloud = self._place(x)
+        for cells in promising(self.model.gauge.ensemble, cloud, sum(sample.out_of for sample in samples)):
+            if not any(self._holds(trail, cloud.take(cells)) for trail in self.state.followed()):
                 trail = self._begin(x[cells], cloud.take(cells))
                 credited = dict.fromkeys(wells[cells].tolist(), evidence.MOST_FROM_A_WELL)
                 self.state.trails[trail.id] = replace(trail, credited=credited)
