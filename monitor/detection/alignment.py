@@ -46,7 +46,8 @@ class Alignment(Struct, frozen=True):
         x = np.asfortranarray(x[spaced(len(x), _MOST_CELLS)])
         offset, overlap = self._refined(ensemble, x, np.zeros(x.shape[1], np.float32))
         if (size := float(_size(offset, ensemble))) > self.bound:
-            whole, whole_overlap = self._refined(ensemble, x, np.median(x, axis=0) - scaling.centre)
+            start = np.quantile(x, 0.5, axis=0, method="lower") - scaling.centre
+            whole, whole_overlap = self._refined(ensemble, x, start.clip(-1000 * scaling.sd, 1000 * scaling.sd))
             offset, overlap = (whole, 1) if whole_overlap > _FULL_OVERLAP else (offset * (self.bound / size), overlap)
         offset *= overlap > _LEAST_OVERLAP
         # A constant that takes another value in every cell is a new setting of the instrument, not a new kind of cell.

@@ -43,8 +43,8 @@ def judge(window: Window, model: Model, context: Context) -> Judgement:
 
     reading = model.gauge.read(x, model.thresholds.unit(n))
     gamma, test = _test(reading, model, float(leeway[0]))
-    found = groups(model.gauge.ensemble, reading.cloud, gamma < test.gamma_th) if test.fired else []
-    is_new = np.bincount(np.concatenate([np.zeros(0, int), *found]), minlength=n) > 0
+    found = _new_groups(reading, gamma < test.gamma_th, model, float(leeway[0])) if test.fired else []
+    is_new = np.bincount(np.concatenate([np.zeros(0, int), *(cells for cells, _ in found)]), minlength=n) > 0
     if test.fired:
         details = {"new_cluster": f"{is_new.sum()} alike cells fit no known cluster.", **details}
 
@@ -70,7 +70,7 @@ def judge(window: Window, model: Model, context: Context) -> Judgement:
         correction = Correction.of(screened.x, np.append(test.margin, margins) if tried else None)
     verdict = Verdict(
         event,
-        groups=[sampler.group(cells, most=64) for cells in ([np.flatnonzero(is_new)] if foreign and found else found)],
+        groups=[replace(sampler.group(cells, most=64), p_value=p_value) for cells, p_value in found],
         sightings={} if foreign else sampler.sightings(context, is_new, test.allowance, float(leeway[0])),
         odd=None if foreign or "bad_data" in details else sampler.odd(),
         usual=sampler.usual() if details.keys() <= {"mix"} else {},
@@ -134,6 +134,21 @@ def _test(reading: Reading, model: Model, leeway: float) -> tuple[Floats, Test]:
     return paper.gamma, replace_fields(
         test, gamma_th=model.paper.gamma_th, n_th=math.ceil(paper.n_th), n_new=paper.n_new, n_expected=paper.n_th
     )
+
+
+def _new_groups(reading: Reading, core: Mask, model: Model, leeway: float) -> list[tuple[Ints, float]]:
+    """The groups of a window that fired, with a p-value each. A lesser one counts only if it would fire alone."""
+
+    def alone(cells: Ints) -> tuple[Ints, float]:
+        gamma = np.ones_like(reading.gamma)
+        gamma[cells] = reading.gamma[cells]
+        return cells, model.thresholds.test(gamma, reading.unrest, reading.profile, leeway).p_value
+
+    found = groups(model.gauge.ensemble, reading.cloud, core)
+    if sum(map(len, found)) > len(core) / 2:
+        return [alone(np.sort(np.concatenate(found)))]
+    ranked = sorted(map(alone, found), key=lambda group: group[1])
+    return ranked[:1] + [group for group in ranked[1:] if group[1] < model.settings.false_alarm_rate]
 
 
 def _judgement(verdict: Verdict, screened: Screened, gamma: Floats, clusters: Ints, is_new: Mask) -> Judgement:

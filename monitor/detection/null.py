@@ -63,7 +63,7 @@ class Null(Struct, frozen=True):
 def _spreads(values: Floats, sizes: Ints) -> Floats:
     """The standard deviation at each size. One that few windows show is raised towards that of the size below."""
     own = BySize.of(values, sizes, np.var).rows
-    doubt = (20 / (20 + np.unique(sizes, return_counts=True)[1][:, None])) ** 2
+    doubt = 20 / (20 + np.unique(sizes, return_counts=True)[1][:, None])
     return np.sqrt(own + doubt * (np.vstack([own[:1], own[:-1]]) - own).clip(0))
 
 

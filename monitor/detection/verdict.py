@@ -17,6 +17,8 @@ class Group(Struct, frozen=True):
     """The features of a few of them, corrected and aligned."""
     examples: list[Example]
     n_images: int
+    p_value: float = 1.0
+    """Of the window's test on these cells alone."""
 
 
 class Sighting(Struct, frozen=True):

@@ -25,8 +25,8 @@ MOST_PHENOTYPES = 100
 """Past this many alerts the reference cannot be said to fit, and candidates wait unconfirmed."""
 QUIET_WINDOWS = 30
 """An alert resolves after this many windows without its cells."""
-_TOGETHER = 12
-"""Groups that turn up within this many windows of each other may be parts of one phenotype."""
+_TOGETHER = 4
+"""A group that turns up at most this many windows after a phenotype's alert may be a part of it."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Follower:
         certain = set()
         for group in verdict.groups:
             trail = self._owner(group.cells) or self._begin(group.cells[:0], self._place(group.cells))
-            self.state.trails[trail.id] = evidence.head_start(trail, event)
+            self.state.trails[trail.id] = evidence.fired_on(trail, group, event, self.state.ledger.windows)
             if trail.id not in present or group.count > present[trail.id].count:
                 present[trail.id] = group
             if evidence.leaves_no_doubt(group, verdict):
@@ -115,10 +115,12 @@ class Follower:
         theirs = self._place(self.state.cells[phenotype.id].x[:200])
         if min(len(cloud), len(theirs)) < 4:
             return self._holds(phenotype, cloud)
-        if separation(cloud.points, theirs.points) < APART:
+        # Cells that fire though the phenotype is a cluster by now have already been found unlike it.
+        is_cluster = any(cluster.id == phenotype.id for cluster in self.model.clusters)
+        if separation(cloud.points, theirs.points) < APART - is_cluster:
             return True
         gaps = cloud.distances(theirs.points).min(axis=0)
-        return abs(born - phenotype.born) <= _TOGETHER and bool(np.median(gaps / cloud.misfit) < 0.8)
+        return born <= phenotype.confirmed + _TOGETHER and bool(np.median(gaps / cloud.misfit) < 0.8)
 
     def _confirm(self, trail: Trail, event: WindowEvent, counts: dict[str, int]) -> list[Alert]:
         cells, phenotypes = self.state.cells[trail.id].x, self.state.phenotypes()
@@ -135,7 +137,7 @@ class Follower:
         if len(phenotypes) >= MOST_PHENOTYPES:
             return []
         self.state.forget(trail)
-        phenotype = replace(trail, id=self.state.next_id("new"), credited={})
+        phenotype = replace(trail, id=self.state.next_id("new"), credited={}, confirmed=self.state.ledger.windows)
         alert = describe(phenotype, cells, cloud, self.model, event.window, self.state.ledger.controls_seen)
         self.state.trails[alert.id], self.state.cells[alert.id] = replace(phenotype, alert=alert), Sample(cells)
         counts[alert.id] = counts[trail.id]

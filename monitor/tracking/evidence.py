@@ -17,6 +17,7 @@ MOST_HEAD_START = 7.0
 HOPELESS = -4.0
 """Where a candidate that no window fired on is dropped."""
 _MOST_CREDITED = 400
+_FIRING_WELLS, _FIRING_WINDOWS = 5, 10
 
 
 def weighed(trail: Trail, sighting: Sighting, well: str, now: int) -> Trail:
@@ -49,11 +50,13 @@ def seen(trail: Trail, group: Group, event: WindowEvent, now: int) -> Trail:
     return replace(trail, tally=tally, last_seen=now, sound_windows=trail.sound_windows + sound)
 
 
-def head_start(trail: Trail, event: WindowEvent) -> Trail:
-    """The trail after a window fired on it. That well can then confirm nothing."""
-    start = min(-math.log(event.p_value), MOST_HEAD_START)
+def fired_on(trail: Trail, group: Group, event: WindowEvent, now: int) -> Trail:
+    """The trail after a window fired on it. The first such well gives a head start, and can then confirm nothing."""
+    recent = {well: then for well, then in trail.fired.items() if now - then < _FIRING_WINDOWS}
+    trail = replace(trail, fired=recent | {well_of(event): now})
     if trail.head_start:
         return trail
+    start = min(-math.log(group.p_value / 2), MOST_HEAD_START)
     credited = trail.credited | {well_of(event): MOST_FROM_A_WELL}
     return replace(trail, head_start=start, evidence=np.maximum(trail.evidence, start), credited=credited)
 
@@ -62,9 +65,10 @@ def leaves_no_doubt(group: Group, verdict: Verdict) -> bool:
     """Not where the other cells have shifted too, since a shift can be uneven."""
     event = verdict.event
     suspect = "bad_data" in event.findings or ("shift" in event.findings and not verdict.foreign)
-    return event.p_value < 1e-8 and group.count >= 20 and not suspect
+    return group.p_value < 1e-8 and group.count >= 20 and not suspect
 
 
 def is_confirmed(trail: Trail) -> bool:
-    """Enough evidence, from more than one well, in a ring whose cells are mostly not known ones."""
-    return bool(((trail.evidence >= ENOUGH) & (trail.found >= 3 * trail.expected)).any()) and len(trail.tally.wells) > 1
+    """By evidence from several wells, in a ring whose cells are mostly not known ones; or by many wells firing."""
+    rings = (trail.evidence >= ENOUGH) & (trail.found >= 3 * trail.expected)
+    return (bool(rings.any()) and len(trail.tally.wells) > 1) or len(trail.fired) >= _FIRING_WELLS

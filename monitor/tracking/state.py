@@ -45,6 +45,10 @@ class Trail(Struct, frozen=True, tag=True):
     """These three have an entry for each ring of the region."""
     credited: dict[str, float] = {}
     """The evidence that each well has given, so that later timepoints do not give it again."""
+    fired: dict[str, int] = {}
+    """The wells that have lately fired on it, and when."""
+    confirmed: int = 0
+    """When it alerted."""
     tally: Tally = Tally()
     sound_windows: int = 0
     """Of those in the tally, the ones with no shift and no bad data."""

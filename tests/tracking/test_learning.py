@@ -8,7 +8,7 @@ from monitor.events import ModelEvent
 from monitor.tracking import learning
 from monitor.tracking.curation import CannotDecide
 from monitor.tracking.decisions import AcceptShift, Dismiss, Merge, Name, Rollback
-from tests.support.lab import Culture, Lab, fitted
+from tests.support.lab import Culture, Lab, fitted, real_cells, some_of
 
 RARE, NEW, OTHER = Culture.RARE, Culture.NEW, Culture.OTHER
 
@@ -35,6 +35,17 @@ def test_two_phenotypes_in_turn_become_two_clusters(lab, culture):
     assert not judgement.verdict.event.new_cluster
     assert (judgement.cluster == np.where(kinds > RARE, kinds - 1, kinds)).mean() > 0.98
     assert judgement.verdict.event.shares["new-2"] == pytest.approx(0.15, abs=0.01)
+
+
+def test_a_real_class_is_not_taken_for_its_neighbour_that_came_before(shared):
+    x, about = real_cells(shared / "data" / "pendigits.parquet")
+    labels, rng = about["label"].to_numpy(), np.random.default_rng(0)
+    known = rng.permutation(np.flatnonzero(~np.isin(labels, ["4", "6"])))
+    lab = Lab(fitted(x[known[:3000]], some_of(labels[known[:3000]], rng)), enabled=True)
+    arriving = np.vstack([rng.permutation(x[labels == digit])[:200] for digit in "46"])
+    for cells in zip(np.split(arriving, 16), np.split(x[known[3000:5000]], 16), strict=True):
+        lab.see(np.vstack(cells))
+    assert [alert.id for alert in lab.alerts()] == lab.discovered() == ["new-1", "new-2"]
 
 
 def test_a_class_that_creeps_in_alerts_once(model, culture):
