@@ -22,8 +22,6 @@ from monitor.detection.thresholds import LEAST_CELLS, Test
 from monitor.detection.verdict import Judgement, Verdict
 from monitor.events import WindowEvent
 
-__all__ = ["Judgement", "Verdict", "judge"]
-
 _FOREIGN_MISFIT = math.log(1.5)
 
 

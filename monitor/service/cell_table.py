@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from monitor.arrays import Floats, Ints, Mask
-from monitor.detection.judge import Judgement
+from monitor.detection.verdict import Judgement
 from monitor.service.source import Chunk
 from monitor.service.windows import Pending
 

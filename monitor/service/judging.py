@@ -6,8 +6,9 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
 from monitor.detection.context import Context
-from monitor.detection.judge import Judgement, judge
+from monitor.detection.judge import judge
 from monitor.detection.model import Model
+from monitor.detection.verdict import Judgement
 from monitor.events import Notice
 from monitor.service.source import Reading
 from monitor.service.windows import Pending, Windower

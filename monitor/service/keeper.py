@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from monitor.config import Config
-from monitor.detection.judge import Verdict
+from monitor.detection.verdict import Verdict
 from monitor.errors import MonitorError
 from monitor.events import Alert, Event, Finding
 from monitor.outputs.settings import FINDINGS, AlertSettings

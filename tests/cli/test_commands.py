@@ -131,6 +131,20 @@ def test_decisions_last_and_can_be_rolled_back(state, screen, tmp_path):
     assert [model["status"] for model in json_lines("models", "--state", state)][-2:] == ["kept", "in use"]
 
 
+def test_an_accepted_shift_is_no_longer_found(state, screen, tmp_path):
+    plate = screens.plate(screen, "P1", 8).to_pandas()
+    plate[screen.features] += 1
+    feed = screens.write(tmp_path / "feed.parquet", pa.Table.from_pandas(plate))
+
+    def n_shifted(*arguments):
+        windows = of_kind(json_lines(*arguments, feed, "--state", state), "window")
+        return sum("shift" in window["findings"] for window in windows)
+
+    assert n_shifted("run", "--replay") == 8
+    command("accept-shift", "--state", state)
+    assert n_shifted("scan") == 0
+
+
 def test_test_alert_says_which_hook_took_it(tmp_path):
     with Receiver() as up, Receiver(listening=False) as down:
         config = write_config(tmp_path / "c.yaml", alerts={"webhooks": [{"url": up.url}, {"url": down.url}]})

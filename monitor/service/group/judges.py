@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from monitor.config import Config, KafkaSettings
-from monitor.detection.judge import Verdict
+from monitor.detection.verdict import Verdict
 from monitor.events import Notice, Rejected
 from monitor.service import broker
 from monitor.service.group.mirror import Mirror

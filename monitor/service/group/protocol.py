@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from monitor.config import KafkaSettings
-from monitor.detection.judge import Verdict
+from monitor.detection.verdict import Verdict
 from monitor.events import Notice, Rejected
 from monitor.service import broker
 from monitor.service.sources.topic import OFFSETS
