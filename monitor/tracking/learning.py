@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from monitor.arrays import Floats, Ints
+from monitor.arrays import Floats, Ints, Mask
 from monitor.clustering.yacht import fine_clusters
 from monitor.detection.clusters import base_clusterings
 from monitor.detection.fit import calibrated
@@ -69,7 +69,7 @@ class _Draft:
     """The next model's clusters. They keep their places until the end, when those left empty are dropped."""
 
     def __init__(self, lesson: Lesson) -> None:
-        self.lesson, self.clusters = lesson, list(lesson.model.clusters)
+        self.lesson, self.clusters, self.serial = lesson, list(lesson.model.clusters), lesson.last_serial
         self.changes, self.merged = list[str](), dict(lesson.merged)
         self.cells = self._with_phenotypes(lesson.model.reference.take(np.arange(lesson.model.reference.n_original)))
         for first, *others in lesson.merges:
@@ -125,10 +125,9 @@ class _Draft:
         model, cells, stream = self.lesson.model, self.cells, self.lesson.stream
         rng = np.random.default_rng(model.settings.seed)
         rows = keep_rare(cells.founders, _MOST_CELLS, rng)
-        guess = renumber(
-            np.append(cells.founders[rows], model.gauge.ensemble.place(stream).clusters if len(stream) else [])
-        )
-        points, base = base_clusterings(model.scaling, np.vstack([cells.x[rows], stream]), guess, rng)
+        placed = model.gauge.ensemble.place(x := np.vstack([cells.x[rows], stream])).clusters
+        guess = renumber(np.append(cells.founders[rows], placed[len(rows) :]))
+        points, base = base_clusterings(model.scaling, x, guess, rng)
         all_fine = fine_clusters(base, int(np.clip(4 * len(self.clusters), 24, 80)))
         fine, shape = all_fine[: len(rows)], (all_fine.max() + 1, len(self.clusters))
         votes = crosstab(fine, cells.founders[rows], shape)
@@ -137,7 +136,8 @@ class _Draft:
         moves = clear[fine] & (cells.labels[rows] == NONE) & (rows < cells.n_original)
         cells.clusters[rows[moves]] = winner[fine[moves]]
         self._merge_absorbed()
-        self._split_off(rows, points, fine, np.bincount(all_fine[len(rows) :], minlength=shape[0]), winner)
+        for group in _enriched(all_fine, placed, len(rows)):
+            self._split_off(rows, points, fine == group, int(winner[group]))
 
     def _merge_absorbed(self) -> None:
         """Retires a cluster with no labels whose cells have nearly all gone to another."""
@@ -147,25 +147,31 @@ class _Draft:
             if flows[place, place] < (1 - _CLEAR_MAJORITY) * flows[place].sum():
                 self._merge(place, int(np.bincount(cells.clusters[cells.founders == place]).argmax()))
 
-    def _split_off(self, rows: Ints, points: Floats, fine: Ints, in_stream: Ints, winner: Ints) -> None:
-        """Gives its own id to a kind that was too rare in the reference to get one, and that the stream has shown."""
-        cells, serial = self.cells, self.lesson.last_serial
-        for group in np.flatnonzero(in_stream >= 15):
-            parent = int(winner[group])
-            family = (cells.clusters[rows] == parent) & (original := rows < cells.n_original)
-            own, rest = np.flatnonzero(original & (fine == group)), np.flatnonzero(family & (fine != group))
-            enriched = in_stream[group] / in_stream[winner == parent].sum() >= 4 * len(own) / max(family.sum(), 1)
-            unlabelled = (cells.labels[rows[own]] == NONE).all()
-            if (
-                enriched
-                and unlabelled
-                and min(len(own), len(rest)) >= 6
-                and separation(points[own], points[rest]) > APART + 1
-            ):
-                serial += 1
-                self.clusters.append(Cluster(f"c{serial}", f"part of {self.clusters[parent].name}", "reference"))
-                cells.founders[rows[own]] = cells.clusters[rows[own]] = len(self.clusters) - 1
-                self.changes.append(f"c{serial} was split from {self.clusters[parent].id}.")
+    def _split_off(self, rows: Ints, points: Floats, group: Mask, parent: int) -> None:
+        """Gives its own id to a kind that was too rare in the reference to get one, if it lies apart unlabelled."""
+        cells, original = self.cells, rows < self.cells.n_original
+        own, rest = (
+            np.flatnonzero(original & group),
+            np.flatnonzero(original & ~group & (cells.clusters[rows] == parent)),
+        )
+        if min(len(own), len(rest)) < 6 or (cells.labels[rows[own]] != NONE).any():
+            return
+        if separation(points[own], points[rest]) > APART + 1:
+            self.serial += 1
+            self.clusters.append(Cluster(f"c{self.serial}", f"part of {self.clusters[parent].name}", "reference"))
+            cells.founders[rows[own]] = cells.clusters[rows[own]] = len(self.clusters) - 1
+            self.changes.append(f"c{self.serial} was split from {self.clusters[parent].id}.")
+
+
+def _enriched(fine: Ints, placed: Ints, n_known: int) -> Ints:
+    """The fine clusters that hold far more of the stream, whose cells follow the known ones, than their share.
+
+    The stream is sampled cluster by cluster, so shares are taken within the cluster that each cell is placed in.
+    """
+    shape = fine.max() + 1, placed.max() + 1
+    known, stream = crosstab(fine[:n_known], placed[:n_known], shape), crosstab(fine[n_known:], placed[n_known:], shape)
+    expected = known / np.maximum(known.sum(axis=0), 1) @ stream.sum(axis=0)
+    return np.flatnonzero(stream.sum(axis=1) >= 4 * expected + 15)
 
 
 def _objection(old: Model, new: Model) -> str | None:

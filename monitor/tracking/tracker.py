@@ -119,8 +119,7 @@ class Tracker:
         if self.model.gauge is not old.gauge:
             for trail in self._state.followed():
                 Follower(self._state, self.model).redraw(trail)
-            for cluster in self._state.stream.keys() - {cluster.id for cluster in self.model.clusters}:
-                del self._state.stream[cluster]
+            self._state.stream.clear()  # it was sampled by the old clusters
         self._publish()
         window = self._state.ledger.last_window
         return [replace(event, window=window) if isinstance(event, ModelEvent) else event for event in events]
