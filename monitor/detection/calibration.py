@@ -39,7 +39,7 @@ def run_trials(scaling: Scaling, reference: Reference, rng: Generator, progress:
         held_out = np.concatenate([rows for _, rows in fold])
         gauge = Gauge.fit(scaling, reference, np.setdiff1d(np.arange(len(reference.x)), held_out), rng)
         held = len(gauge.ensemble.reference) / min(len(reference.x), MOST_HELD_CELLS)
-        remixed = not as_measured and done % 3 > 0
+        remixed = _is_remixed(done, as_measured)
         for size in sizes:
             for source, rows in _turns(fold, size, -(-N_TRIALS // len(folds)), rng):
                 if remixed:
@@ -88,9 +88,14 @@ def _row_folds(reference: Reference, in_runs: bool, rng: Generator) -> Iterator[
     n_folds = int(np.clip(_MOST_FOLD_CELLS // len(order), N_FOLDS, 3 * N_FOLDS))
     for fold, start in enumerate(np.linspace(0, len(order), n_folds, endpoint=False).astype(int)):
         rows = np.roll(order, -start) if in_runs else rng.permutation(order)
-        if not in_runs and fold % 3 > 0:
+        if _is_remixed(fold, in_runs):
             rows = _remix(rows, reference.clusters, rng)
         yield [(fold, rows[: len(order) // 4])]
+
+
+def _is_remixed(fold: int, as_measured: bool) -> bool:
+    """Random rows do not show how the mix varies, so two of their folds in three get a mix that is made up."""
+    return not as_measured and fold % 3 > 0
 
 
 def _remix(rows: Ints, clusters: Ints, rng: Generator) -> Ints:

@@ -6,7 +6,15 @@ from numpy.random import Generator
 from monitor.arrays import Floats, Ints, Mask
 from monitor.clustering.sea import sea
 from monitor.clustering.yacht import consensus, fine_clusters, suggest_n_clusters
-from monitor.detection.geometry import APART, group_means, quick_kmeans, renumber, separation, squared_distances
+from monitor.detection.geometry import (
+    APART,
+    WELL_APART,
+    group_means,
+    quick_kmeans,
+    renumber,
+    separation,
+    squared_distances,
+)
 from monitor.detection.reference import NONE
 from monitor.detection.scaling import Scaling
 from monitor.detection.space import Space
@@ -56,7 +64,7 @@ def _strangers(points: Floats, fine: Ints, clusters: Ints, labels: Ints) -> Mask
     for group in np.unique(fine[unlabelled]):
         cells = fine == group
         kin = (clusters == np.bincount(clusters[cells]).argmax()) & ~unlabelled
-        if min(cells.sum(), kin.sum()) >= 10 and separation(points[cells], points[kin]) > APART + 1:
+        if min(cells.sum(), kin.sum()) >= 10 and separation(points[cells], points[kin]) > WELL_APART:
             strangers |= cells
     return strangers
 

@@ -95,12 +95,11 @@ class Ensemble(Struct, frozen=True):
             association += member.association[label]
         return Cloud(points, norms, misfit, np.column_stack([association.argmax(axis=1), self.n_clusters + labels[0]]))
 
-    def pull(self, centres: Floats, cloud: Cloud) -> Floats:
-        """centres x cells: how many times better than its held centroids a centre fits a cell."""
-        return self.pull_at(cloud.distances(centres), cloud.misfit)
-
     def pull_at(self, distances: Floats, misfit: Floats) -> Floats:
-        """Pull fades beyond reach, so that far cells must be much alike to form a cluster, and debris forms none."""
+        """How many times better than its held centroids a centre at this squared distance fits a cell.
+
+        Pull fades beyond reach, so that far cells must be much alike to form a cluster, and debris forms none.
+        """
         return misfit / distances * np.minimum(self.reach / distances, 1)
 
     def drawn(self, centres: Floats, least: float) -> tuple[Ints, Ints, Floats]:

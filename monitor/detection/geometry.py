@@ -8,6 +8,8 @@ from monitor.arrays import Floats, Ints
 
 APART = 4.0
 """The `separation` at which two groups of cells are different kinds."""
+WELL_APART = APART + 1
+"""The same, for groups that were cut from one by looking at their cells."""
 
 
 def squared_distances(a: Floats, b: Floats) -> Floats:
@@ -73,7 +75,7 @@ def kinds(points: Floats) -> list[Ints]:
     if len(points) >= 10:
         half = centred @ np.linalg.svd(centred[spaced(len(points), 100)], full_matrices=False)[2][0] > 0
         half = nearest(centred, group_means(centred, half.astype(int), 2))[0] == 1
-        if 5 <= half.sum() <= len(half) - 5 and separation(points[half], points[~half]) > APART + 1:
+        if 5 <= half.sum() <= len(half) - 5 and separation(points[half], points[~half]) > WELL_APART:
             parts = [rows[part] for rows in map(np.flatnonzero, (half, ~half)) for part in kinds(points[rows])]
             return sorted(parts, key=len, reverse=True)
     return [np.arange(len(points))]

@@ -14,7 +14,7 @@ from monitor.arrays import Floats, Ints, Mask
 from monitor.clustering.yacht import fine_clusters
 from monitor.detection.clusters import base_clusterings
 from monitor.detection.fit import calibrated
-from monitor.detection.geometry import APART, crosstab, renumber, separation
+from monitor.detection.geometry import WELL_APART, crosstab, renumber, separation
 from monitor.detection.model import Cluster, Model
 from monitor.detection.reference import NONE, Reference, keep_rare
 
@@ -156,7 +156,7 @@ class _Draft:
         )
         if min(len(own), len(rest)) < 6 or (cells.labels[rows[own]] != NONE).any():
             return
-        if separation(points[own], points[rest]) > APART + 1:
+        if separation(points[own], points[rest]) > WELL_APART:
             self.serial += 1
             self.clusters.append(Cluster(f"c{self.serial}", f"part of {self.clusters[parent].name}", "reference"))
             cells.founders[rows[own]] = cells.clusters[rows[own]] = len(self.clusters) - 1
