@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
-from kafka.net.transport import KafkaTCPTransport
+from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 
 from monitor.config import BadConfig, KafkaSettings, TlsSettings, secret
 from monitor.errors import MonitorError
@@ -42,20 +42,24 @@ logging.getLogger("kafka").propagate = False
 
 
 def _receive(transport: Any) -> tuple[bytes, Exception | None]:
-    """Replaces kafka-python's read of a plain socket, which takes 4 kB at a time and has no setting for it.
+    """Replaces kafka-python's read of a socket, which has two faults and no setting for either.
 
-    After each read it must win the interpreter back from the thread that judges, which costs more than decoding.
+    It drops the bytes that arrive with a hang-up, such as the refusal of a login. And it takes 4 kB at a time, after
+    each of which it must win the interpreter back from the thread that judges.
     """
+    chunks = []
+    error: Exception | None = errors.KafkaConnectionError("socket disconnected")
     try:
-        data = transport._sock.recv(2**20)
-    except BlockingIOError:
-        return b"", None
-    except OSError as error:
-        return b"", errors.KafkaConnectionError(error)
-    return data, None if data else errors.KafkaConnectionError("socket disconnected")
+        while chunk := transport._sock.recv(2**20):
+            chunks.append(chunk)
+    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        error = None
+    except OSError as cause:
+        error = errors.KafkaConnectionError(cause)
+    return b"".join(chunks), None if chunks else error  # the next read meets the hang-up again
 
 
-KafkaTCPTransport._sock_recv = _receive
+KafkaTCPTransport._sock_recv = KafkaSSLTransport._sock_recv = _receive
 
 
 def consumer(settings: KafkaSettings, **options: Any) -> KafkaConsumer:

@@ -15,6 +15,7 @@ from tests.support import crashes, screens
 from tests.support.broker import PASSWORD, USER
 from tests.support.command import Service, command, json_lines, of_kind, refusal, stored, stored_cells, write_config
 from tests.support.receiver import Receiver
+from tests.support.relay import slow_relay
 from tests.support.screens import WELL_CELLS
 
 
@@ -174,6 +175,14 @@ def test_a_failed_login_says_why_and_prints_no_password(secure, state, tmp_path,
     assert done.returncode == 1
     assert said in done.stderr.splitlines()[-1]
     assert "horse" not in done.stdout + done.stderr
+
+
+def test_a_refusal_that_arrives_with_the_hang_up_is_still_told(secure, state, tmp_path):
+    with slow_relay(secure["bootstrap_servers"]) as address:
+        config = write_config(tmp_path / "c.yaml", kafka=secure | {"bootstrap_servers": address}, metrics={"port": 0})
+        wrong = os.environ | {"KAFKA_PASSWORD": "wrong-horse"}
+        done = command("run", "--state", state, "--config", config, check=False, env=wrong)
+    assert "refused the login" in done.stderr.splitlines()[-1]
 
 
 def test_kills_a_broker_restart_and_added_partitions_change_no_count(broker, state, screen):
