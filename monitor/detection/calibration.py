@@ -8,7 +8,7 @@ from numpy.random import Generator
 from monitor.arrays import Ints
 from monitor.detection.gauge import MOST_HELD_CELLS, Gauge
 from monitor.detection.geometry import group_means, renumber, spaced
-from monitor.detection.reference import NONE, Reference, rank_in_group
+from monitor.detection.reference import NONE, Reference
 from monitor.detection.scaling import Scaling
 from monitor.detection.thresholds import LEAST_CELLS, Trial
 
@@ -27,7 +27,7 @@ Fold = list[tuple[int, Ints]]
 
 
 def run_trials(scaling: Scaling, reference: Reference, rng: Generator, progress: Progress) -> list[Trial]:
-    """Holds out wells; or else runs of rows, if they differ as wells would; or else random rows in varied mixes."""
+    """Holds out wells; or else runs of rows, if they differ as wells would; or else random rows."""
     largest = _largest_size(reference)
     n_sizes = 1 + int(np.ceil(np.log(largest / LEAST_CELLS) / np.log(3.5)))
     sizes = np.geomspace(LEAST_CELLS, largest, n_sizes).round().astype(int)
@@ -39,19 +39,15 @@ def run_trials(scaling: Scaling, reference: Reference, rng: Generator, progress:
         held_out = np.concatenate([rows for _, rows in fold])
         gauge = Gauge.fit(scaling, reference, np.setdiff1d(np.arange(len(reference.x)), held_out), rng)
         held = len(gauge.ensemble.reference) / min(len(reference.x), MOST_HELD_CELLS)
-        remixed = _is_remixed(done, as_measured)
         for size in sizes:
             for source, rows in _turns(fold, size, -(-N_TRIALS // len(folds)), rng):
-                if remixed:
-                    rows = _remix(rows, reference.clusters, rng)
-                elif reference.names_wells:
+                if reference.names_wells:
                     rows = rng.permutation(rows)
                 else:
                     rows = rows[rng.integers(len(rows) - size + 1) :]
                 reading = gauge.read(reference.x[rows[:size]], held=held)
                 unrest = reading.unrest if as_measured else None
-                profile = None if remixed else reading.profile
-                trials.append(Trial(int(size), done, source, reading.gamma, unrest, profile))
+                trials.append(Trial(int(size), done, source, reading.gamma, unrest, reading.profile))
     progress(len(folds), len(folds))
     return trials
 
@@ -88,22 +84,7 @@ def _row_folds(reference: Reference, in_runs: bool, rng: Generator) -> Iterator[
     n_folds = int(np.clip(_MOST_FOLD_CELLS // len(order), N_FOLDS, 3 * N_FOLDS))
     for fold, start in enumerate(np.linspace(0, len(order), n_folds, endpoint=False).astype(int)):
         rows = np.roll(order, -start) if in_runs else rng.permutation(order)
-        if _is_remixed(fold, in_runs):
-            rows = _remix(rows, reference.clusters, rng)
         yield [(fold, rows[: len(order) // 4])]
-
-
-def _is_remixed(fold: int, as_measured: bool) -> bool:
-    """Random rows do not show how the mix varies, so two of their folds in three get a mix that is made up."""
-    return not as_measured and fold % 3 > 0
-
-
-def _remix(rows: Ints, clusters: Ints, rng: Generator) -> Ints:
-    """The rows in a random order, in which each cluster comes at a pace of its own."""
-    rows = rng.permutation(rows)
-    clusters = clusters[rows]
-    pace = np.bincount(clusters) * np.exp(rng.normal(0, 0.6, clusters.max() + 1).clip(max=0.6))
-    return rows[np.argsort((rank_in_group(clusters) + 0.5) / pace[clusters], kind="stable")]
 
 
 def _turns(fold: Fold, size: int, n: int, rng: Generator) -> Fold:

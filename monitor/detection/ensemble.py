@@ -21,6 +21,7 @@ from monitor.detection.space import Space
 MEMBER_SIZES = (16, 32, 80)
 FLOOR = 0.01
 """Added to every squared distance, so that equal cells, which counts and yes/no features give, have finite ratios."""
+_IMPURITY = 0.6
 
 
 class Cloud(Struct, frozen=True):
@@ -113,9 +114,14 @@ class Ensemble(Struct, frozen=True):
     def weights(self, cloud: Cloud) -> Floats:
         """For each stratum, half of the window cells that one reference cell stands for, given the window's own mix.
 
-        Every cell is in two strata, so the sum of its two weights is the mean of two estimates.
+        Every cell is in two strata, so the sum of its two weights is the mean of two estimates. No stratum is pure: a
+        few of its cells rise and fall with another. So all weights go up as the mix departs from the reference's.
         """
-        return (np.bincount(cloud.strata.ravel(), minlength=len(self.sizes)) + 0.5) / (self.sizes + 0.5) / 2
+        counts, usual = np.bincount(cloud.strata.ravel(), minlength=len(self.sizes)), len(cloud) / len(self.reference)
+        departure = 4 * ((np.sqrt(counts + 0.25) - np.sqrt(usual * self.sizes + 0.25)) ** 2).sum()
+        by_chance = np.count_nonzero(self.sizes) * (1 + usual)
+        skew = np.sqrt(np.clip((departure - by_chance) / counts.sum(), 0, 1))
+        return ((counts + 0.5) / (self.sizes + 0.5) + _IMPURITY * skew * usual) / 2
 
 
 def _fit_member(

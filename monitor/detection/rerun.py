@@ -12,10 +12,12 @@ from monitor.detection.ensemble import Cloud, Ensemble
 
 DEPTHS = 0.85 * 1.11 ** np.arange(11, dtype=np.float32)
 """A new centroid has one base cluster for each of these pulls, nested from its rim to its core."""
-N_SEEDS = 48
-N_CENTROIDS = 12
-GROWTH = (5, 10)
-"""The fewest cells that a new centroid is the mean of, at each step."""
+N_SEEDS = 96
+N_GROWN = 12
+N_CENTROIDS = 6
+"""In each member. A few good ones find more than many, each of which is another chance of a false alarm."""
+GROWTH = (6, 12, 24)
+"""The fewest cells that a new centroid is the mean of, at each step. Each step is a member of the rerun."""
 _SMOOTHING = np.tril(0.55 ** np.subtract.outer(*[np.arange(len(DEPTHS))] * 2)) * np.append(
     1, [0.45] * (len(DEPTHS) - 1)
 )
@@ -23,12 +25,14 @@ _SMOOTHING = np.tril(0.55 ** np.subtract.outer(*[np.arange(len(DEPTHS))] * 2)) *
 
 
 def levels(ensemble: Ensemble, cloud: Cloud, unit: float = 1, held: float = 1) -> Floats:
-    """gamma for each cell, in (0, 1].
+    """gamma for each cell, in (0, 1]: the geometric mean, over the members, of its lowest level.
 
-    In a window larger than the calibrated sizes, `unit` cells count as one. An ensemble that stands in for the model's
-    in calibration, with only the share `held` of its cells, must be no more cautious for that.
+    A group that is there shows in every member, and a chance one seldom does. In a window larger than the calibrated
+    sizes, `unit` cells count as one. An ensemble that stands in for the model's in calibration, with only the share
+    `held` of its cells, must be no more cautious for that.
     """
-    centres, pull = seek(ensemble, cloud, unit)
+    members = seek(ensemble, cloud, unit)
+    centres, pull = map(np.concatenate, zip(*members, strict=True))
     weights = ensemble.weights(cloud)
     centroid, cells, known_pull = ensemble.drawn(centres, DEPTHS[0])
     known_weights = ensemble.reference.weigh(weights, cells)
@@ -36,12 +40,14 @@ def levels(ensemble: Ensemble, cloud: Cloud, unit: float = 1, held: float = 1) -
     centroid, cells = np.divmod(np.flatnonzero(pull > DEPTHS[0]), len(cloud))
     drawn = _base_cluster(centroid, pull[centroid, cells])
     found = np.maximum(_nested_sums(drawn, None, len(centres)), 1e-9)
-    # A place where the reference has no cell may still hold a few that it happened to miss.
-    missed = _nested_sums(drawn, cloud.weigh(weights, cells), len(centres)) / found
-    level = np.minimum.accumulate((explained + (2 * held * missed + 0.4 * unit) / DEPTHS**2) / found, axis=1)
-    gamma = np.ones(len(cloud))
-    np.minimum.at(gamma, cells, level.ravel()[drawn])
-    return gamma
+    # The reference is a sample, so its count may be a standard error too low, or one cell where it has none.
+    one_cell = held * _nested_sums(drawn, cloud.weigh(weights, cells), len(centres)) / found
+    doubt = np.sqrt(explained * one_cell) + (one_cell + 0.4 * unit) / DEPTHS**2
+    level = np.minimum.accumulate((explained + doubt) / found, axis=1)
+    member = np.repeat(np.arange(len(members)), [len(centres) for centres, _ in members])
+    lowest = np.ones((len(members), len(cloud)))
+    np.minimum.at(lowest.ravel(), member[centroid] * len(cloud) + cells, level.ravel()[drawn])
+    return lowest.prod(axis=0) ** (1 / len(members))
 
 
 def unrest(ensemble: Ensemble, cloud: Cloud, gamma: Floats) -> float:
@@ -56,16 +62,16 @@ def unrest(ensemble: Ensemble, cloud: Cloud, gamma: Floats) -> float:
     return float(np.diff(calmest, prepend=0) @ depths[order])
 
 
-def seek(ensemble: Ensemble, cloud: Cloud, unit: float = 1) -> tuple[Floats, Floats]:
-    """New centroids where badly fitting cells lie together, best first, and their pull on each cell.
+def seek(ensemble: Ensemble, cloud: Cloud, unit: float = 1) -> list[tuple[Floats, Floats]]:
+    """For each member, new centroids where badly fitting cells lie together, best first, and their pull on each cell.
 
     A cell's own part in a centroid is taken out of its pull, or in many dimensions any few cells would look alike.
     """
     n = len(cloud)
     ranks = np.arange(min(N_SEEDS, n))
-    ranks += (max(n // 2 - len(ranks), 1) ** (ranks / len(ranks))).astype(int) - 1
-    centres = cloud.points[np.argsort(-cloud.misfit)[ranks]]
-    pull = ensemble.pull_at(cloud.distances(centres) / 2, cloud.misfit)
+    ranks += (max(n * 2 // 3 - len(ranks), 1) ** (ranks / len(ranks))).astype(int) - 1
+    pull = ensemble.pull_at(cloud.distances(cloud.points[np.argsort(-cloud.misfit)[ranks]]) / 2, cloud.misfit)
+    members = []
     for step, size in enumerate(GROWTH):
         last = max(n - round(size * unit), n // 2)
         joined = pull >= np.partition(pull, last, axis=1)[:, last, None].clip(max=1 if step else np.inf)
@@ -74,8 +80,9 @@ def seek(ensemble: Ensemble, cloud: Cloud, unit: float = 1) -> tuple[Floats, Flo
         distances = cloud.distances(centres)
         np.multiply(distances, (count / np.maximum(count - 1, 0.01)) ** 2, out=distances, where=joined)
         pull = ensemble.pull_at(distances, cloud.misfit)
-    best = _distinct(pull)[:N_CENTROIDS]
-    return centres[best], pull[best]
+        pull = pull[best := _distinct(pull)[:N_GROWN]]
+        members.append((centres[best[:N_CENTROIDS]], pull[:N_CENTROIDS]))
+    return members
 
 
 def _distinct(pull: Floats) -> Ints:

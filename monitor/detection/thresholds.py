@@ -19,8 +19,8 @@ from monitor.detection.profile import LEAST_SD, Profile
 LEAST_CELLS = 30
 """A smaller window is not tested."""
 COUNTS = np.array([4, 7, 12, 20, 36, 64, 128])
-HIGHEST_GAMMA_TH = 0.5
-"""However steady the reference, cells that known clusters half explain are not new."""
+HIGHEST_GAMMA_TH = 0.6
+"""However steady the reference, cells that known clusters mostly explain are not new."""
 _LEVELS = np.geomspace(1e-3, 1, 40)
 _LEAST_DEPTH_SD = np.full(len(COUNTS), 0.08)
 
@@ -36,8 +36,7 @@ class Trial(NamedTuple):
     gamma: Floats
     unrest: float | None
     """None where the cells were drawn at random, which says nothing of how wells differ."""
-    profile: Profile | None
-    """None where the mix was made up."""
+    profile: Profile
 
 
 @dataclass(frozen=True)
@@ -80,11 +79,10 @@ class Thresholds(Struct, frozen=True):
         depths = np.array([_depths(trial.gamma, _counts(len(trial.gamma), 1)) for trial in trials])
         excess = depths - BySize.of(depths, sizes, np.median).at(sizes)
         slopes = ((unrest * excess).sum(axis=0) / ((unrest**2).sum() + 0.3)).clip(0)
-        profiled = [trial for trial in trials if trial.profile]
         below = np.array([np.searchsorted(np.sort(trial.gamma), _LEVELS) / len(trial.gamma) for trial in trials])
         return cls(
             depths=_null(trials, depths - unrest * slopes, _LEAST_DEPTH_SD, rate),
-            profiles=_null(profiled, np.array([trial.profile for trial in profiled]), np.array(LEAST_SD), rate),
+            profiles=_null(trials, np.array([trial.profile for trial in trials]), np.array(LEAST_SD), rate),
             usual_unrest=usual_unrest,
             most_unrest=8 * float(unrest.max()),
             slope=2.3 * float(slopes.max()),
@@ -104,7 +102,7 @@ class Thresholds(Struct, frozen=True):
         """Past the largest calibrated size, N_th grows in step with the window, as the paper has it."""
         return max(1.0, n_cells / self.largest_size)
 
-    def test(self, gamma: Floats, unrest: float | None, profile: Profile | None, leeway: float = 0) -> Test:
+    def test(self, gamma: Floats, unrest: float | None, profile: Profile, leeway: float = 0) -> Test:
         """N_new >= N_th on the levels of LEAST_CELLS or more cells. Raises ValueError if one is not finite."""
         n = len(np.asarray_chkfinite(gamma))
         counts, allowances = _counts(n, self.unit(n)), leeway + self._allowances(n, unrest, profile)
@@ -130,13 +128,13 @@ class Thresholds(Struct, frozen=True):
         """About how many cells of a plainly different kind fire in a window of the largest calibrated size."""
         return math.ceil(np.maximum(_counts(self.largest_size, 1), 0.8 * np.exp(self.depths.limits.rows[-1])).min())
 
-    def _allowances(self, n_cells: int, unrest: float | None, profile: Profile | None) -> Floats:
+    def _allowances(self, n_cells: int, unrest: float | None, profile: Profile) -> Floats:
         """For each of COUNTS. Where a window has moved, the rim of a known cluster sticks out like a small group."""
-        if not (self.most_unrest and unrest is not None and profile):
+        if not self.most_unrest or unrest is None:
             return np.zeros(len(COUNTS))
         upset = min(max(unrest - self.usual_unrest.at(n_cells).item(), 0), self.most_unrest)
         moved = profile.shrunk(self.unit(n_cells)).offset - Profile(*self.profiles.means.at(n_cells)).offset
-        return self.slope * upset + min(max(moved - 0.3, 0), 1) * (COUNTS < 64)
+        return self.slope * upset + min(2 * max(moved - 0.3, 0), 1.5) * (COUNTS < 64)
 
 
 def _null(trials: list[Trial], statistics: Floats, least_sd: Floats, rate: float) -> Null:

@@ -14,7 +14,7 @@ _LEAST_PROMISE = 2
 
 def promising(ensemble: Ensemble, odd: Cloud, n_cells: int) -> list[Mask]:
     """The best two groups among the odd cells of windows that held `n_cells` in all, if they are worth watching."""
-    centres, pulls = seek(ensemble, odd)
+    _, (centres, pulls), _ = seek(ensemble, odd)
     inside = pulls[:, None] > _DEPTHS[:, None]
     centre, _, known_pull = ensemble.drawn(centres, _DEPTHS[0])
     known = np.eye(len(centres))[:, centre] @ (known_pull[:, None] > _DEPTHS)
