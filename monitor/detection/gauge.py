@@ -50,7 +50,7 @@ class Gauge(Struct, frozen=True):
         offset = self.alignment.offset(self.ensemble, x)
         cloud = self.ensemble.place(x, offset)
         gamma = levels(self.ensemble, cloud, unit, held)
-        profile = self.profiler.profile(cloud, self.ensemble.space.move(offset))
+        profile = self.profiler.profile(cloud, gamma, self.ensemble.space.move(offset))
         return Reading(x, offset, cloud, gamma, unrest(self.ensemble, cloud, gamma), profile)
 
     def effect(self, reading: Reading) -> float:

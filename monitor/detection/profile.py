@@ -14,6 +14,7 @@ from monitor.detection.scaling import N_TAIL_AXES
 
 _STRONGEST = slice(-32 - N_TAIL_AXES, None)
 """The axes on which a window's mean is judged: a few dozen wells cannot tell how wells vary on more."""
+_UNEXPLAINED = 0.2
 
 
 class Variation(Struct, frozen=True):
@@ -86,11 +87,12 @@ class Profiler(Struct, frozen=True):
         usual_misfit = group_means(np.log(cloud.misfit)[:, None], coarse, n_strata)[:, 0]
         return cls(centres, offsets, shares, usual_misfit, float(np.quantile(cloud.misfit, 0.995)))
 
-    def profile(self, cloud: Cloud, removed: Floats) -> Profile:
+    def profile(self, cloud: Cloud, gamma: Floats, removed: Floats) -> Profile:
         """Of cells from which alignment has taken the vector `removed`."""
         n, far = len(cloud), cloud.misfit > self.far
         shares = np.bincount(cloud.strata.ravel(), minlength=len(self.centres)) / n
-        bulk = ~far | (far.mean() > 0.5)  # a minority of far cells is no move of the whole
+        apart = far | (gamma < _UNEXPLAINED)
+        bulk = ~apart | (apart.mean() > 0.5)  # a minority of far or unexplained cells is no move of the whole
         coarse = cloud.strata[bulk, 1]
         total = bulk @ cloud.points[:, _STRONGEST] - np.bincount(coarse, minlength=len(shares)) @ self.centres
         return Profile(
