@@ -7,16 +7,16 @@ that count over the count found: the share of its base cluster that known cells 
 
 import numpy as np
 
-from monitor.arrays import Floats, Ints
+from monitor.arrays import Floats, Ints, Mask
 from monitor.detection.ensemble import Cloud, Ensemble
 
 DEPTHS = 0.85 * 1.11 ** np.arange(11, dtype=np.float32)
 """A new centroid has one base cluster for each of these pulls, nested from its rim to its core."""
-N_SEEDS = 96
-N_GROWN = 12
+N_SUSPECTS, N_TRIES, N_SEEDS = 320, 96, 12
+"""Among the cells that fit worst, so many small groups are tried, and the best few are grown."""
 N_CENTROIDS = 6
 """In each member. A few good ones find more than many, each of which is another chance of a false alarm."""
-GROWTH = (6, 12, 24)
+GROWTH = (5, 10, 20)
 """The fewest cells that a new centroid is the mean of, at each step. Each step is a member of the rerun."""
 _SMOOTHING = np.tril(0.55 ** np.subtract.outer(*[np.arange(len(DEPTHS))] * 2)) * np.append(
     1, [0.45] * (len(DEPTHS) - 1)
@@ -63,33 +63,49 @@ def unrest(ensemble: Ensemble, cloud: Cloud, gamma: Floats) -> float:
 
 
 def seek(ensemble: Ensemble, cloud: Cloud, unit: float = 1) -> list[tuple[Floats, Floats]]:
-    """For each member, new centroids where badly fitting cells lie together, best first, and their pull on each cell.
+    """For each member, new centroids where badly fitting cells lie together, best first, and their pull on each cell."""
+    pull, members = ensemble.pull_at(cloud.distances(_seeds(ensemble, cloud, unit)), cloud.misfit), []
+    for size in GROWTH:
+        centres, pull = _grown(ensemble, cloud, pull >= _least_pull(pull, size * unit).clip(max=1))
+        pull = pull[best := _distinct(pull)]
+        members.append((centres[best[:N_CENTROIDS]], pull[:N_CENTROIDS]))
+    return members
+
+
+def _seeds(ensemble: Ensemble, cloud: Cloud, unit: float) -> Floats:
+    """The best of many small groups, each around one of the cells that fit worst."""
+    suspects = cloud.take(np.argsort(-cloud.misfit)[: round(N_SUSPECTS * unit)])
+    ranks = np.arange(min(N_TRIES, len(suspects)))
+    ranks += (max(len(suspects) - len(ranks), 1) ** (ranks / len(ranks))).astype(int) - 1
+    pull = suspects.misfit / suspects.distances(suspects.points[ranks])
+    centres, pull = _grown(ensemble, suspects, pull >= _least_pull(pull, GROWTH[0] * unit))
+    return centres[_distinct(pull)[:N_SEEDS]]
+
+
+def _least_pull(pull: Floats, n_cells: float) -> Floats:
+    """For each centroid, the pull that this many cells reach, or half of all cells."""
+    last = max(pull.shape[1] - round(n_cells), pull.shape[1] // 2)
+    return np.partition(pull, last, axis=1)[:, last, None]
+
+
+def _grown(ensemble: Ensemble, cloud: Cloud, joined: Mask) -> tuple[Floats, Floats]:
+    """The mean of each row's cells, and its pull on every cell.
 
     A cell's own part in a centroid is taken out of its pull, or in many dimensions any few cells would look alike.
     """
-    n = len(cloud)
-    ranks = np.arange(min(N_SEEDS, n))
-    ranks += (max(n * 2 // 3 - len(ranks), 1) ** (ranks / len(ranks))).astype(int) - 1
-    pull = ensemble.pull_at(cloud.distances(cloud.points[np.argsort(-cloud.misfit)[ranks]]) / 2, cloud.misfit)
-    members = []
-    for step, size in enumerate(GROWTH):
-        last = max(n - round(size * unit), n // 2)
-        joined = pull >= np.partition(pull, last, axis=1)[:, last, None].clip(max=1 if step else np.inf)
-        count = joined.sum(axis=1, keepdims=True, dtype=np.float32)
-        centres = joined.astype(np.float32) @ cloud.points / count
-        distances = cloud.distances(centres)
-        np.multiply(distances, (count / np.maximum(count - 1, 0.01)) ** 2, out=distances, where=joined)
-        pull = ensemble.pull_at(distances, cloud.misfit)
-        pull = pull[best := _distinct(pull)[:N_GROWN]]
-        members.append((centres[best[:N_CENTROIDS]], pull[:N_CENTROIDS]))
-    return members
+    count = joined.sum(axis=1, keepdims=True, dtype=np.float32)
+    centres = joined.astype(np.float32) @ cloud.points / count
+    distances = cloud.distances(centres)
+    np.multiply(distances, (count / np.maximum(count - 1, 0.01)) ** 2, out=distances, where=joined)
+    return centres, ensemble.pull_at(distances, cloud.misfit)
 
 
 def _distinct(pull: Floats) -> Ints:
     """The centroids in order of gain, without those that draw much the same cells as a better one."""
     gains = np.log(np.maximum(pull[:, pull.max(axis=0) > 1], 1))
     order = np.argsort(-gains.sum(axis=1), kind="stable")
-    overlap = (gains @ gains.T)[np.ix_(order, order)]
+    gains = gains[order]
+    overlap = gains @ gains.T
     lengths = np.sqrt(overlap.diagonal())
     return order[~np.tril(overlap > 0.7 * np.outer(lengths, lengths), -1).any(axis=1)]
 

@@ -10,7 +10,6 @@ from monitor.arrays import Floats, Mask
 from monitor.detection.geometry import spaced
 
 N_TAIL_AXES = 6
-_BLOCK = 100_000  # the values that are squashed at a time, so that they stay in the cache
 _NEAR_COPY = 0.9  # the correlation at which features share one feature's weight
 
 
@@ -95,15 +94,10 @@ class Scaling(Struct, frozen=True):
 
 
 def _squash(x: Floats, centre: Floats, knee: Floats) -> Floats:
-    """The result is column-major whatever `x` is, so that later sums round the same way."""
-    squashed, step = np.empty(x.shape, np.float32, "F"), max(_BLOCK // max(len(x), 1), 16)
-    for start in range(0, x.shape[1], step):
-        some = slice(start, start + step)
-        block = np.subtract(x[:, some], centre[some], out=squashed[:, some])
-        size = np.abs(block)
-        size += knee[some]
-        block /= size
-    return squashed
+    squashed = np.subtract(x, centre, dtype=np.float32)
+    size = np.abs(squashed)
+    size += knee
+    return np.divide(squashed, size, out=squashed)
 
 
 def _ties(ordered: Floats) -> Floats:
