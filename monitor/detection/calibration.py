@@ -41,11 +41,8 @@ def run_trials(scaling: Scaling, reference: Reference, rng: Generator, progress:
         held = len(gauge.ensemble.reference) / min(len(reference.x), MOST_HELD_CELLS)
         for size in sizes:
             for source, rows in _turns(fold, size, -(-N_TRIALS // len(folds)), rng):
-                if reference.names_wells:
-                    rows = rng.permutation(rows)
-                else:
-                    rows = rows[rng.integers(len(rows) - size + 1) :]
-                reading = gauge.read(reference.x[rows[:size]], held=held)
+                cells = rng.permutation(rows) if reference.names_wells else rows[rng.integers(len(rows) - size + 1) :]
+                reading = gauge.read(reference.x[cells[:size]], held=held)
                 unrest = reading.unrest if as_measured else None
                 trials.append(Trial(int(size), done, source, reading.gamma, unrest, reading.profile))
     progress(len(folds), len(folds))

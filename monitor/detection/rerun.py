@@ -63,7 +63,7 @@ def unrest(ensemble: Ensemble, cloud: Cloud, gamma: Floats) -> float:
 
 
 def seek(ensemble: Ensemble, cloud: Cloud, unit: float = 1) -> list[tuple[Floats, Floats]]:
-    """For each member, new centroids where badly fitting cells lie together, best first, and their pull on each cell."""
+    """Each member's new centroids, where badly fitting cells lie together, and their pull on each cell."""
     pull, members = ensemble.pull_at(cloud.distances(_seeds(ensemble, cloud, unit)), cloud.misfit), []
     for size in GROWTH:
         centres, pull = _grown(ensemble, cloud, pull >= _least_pull(pull, size * unit).clip(max=1))
@@ -77,8 +77,8 @@ def _seeds(ensemble: Ensemble, cloud: Cloud, unit: float) -> Floats:
     suspects = cloud.take(np.argsort(-cloud.misfit)[: round(N_SUSPECTS * unit)])
     ranks = np.arange(min(N_TRIES, len(suspects)))
     ranks += (max(len(suspects) - len(ranks), 1) ** (ranks / len(ranks))).astype(int) - 1
-    pull = suspects.misfit / suspects.distances(suspects.points[ranks])
-    centres, pull = _grown(ensemble, suspects, pull >= _least_pull(pull, GROWTH[0] * unit))
+    likeness = suspects.misfit / suspects.distances(suspects.points[ranks])
+    centres, pull = _grown(ensemble, suspects, likeness >= _least_pull(likeness, GROWTH[0] * unit))
     return centres[_distinct(pull)[:N_SEEDS]]
 
 
