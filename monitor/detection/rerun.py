@@ -74,12 +74,20 @@ def seek(ensemble: Ensemble, cloud: Cloud, unit: float = 1) -> list[tuple[Floats
 
 def _seeds(ensemble: Ensemble, cloud: Cloud, unit: float) -> Floats:
     """The best of many small groups, each around one of the cells that fit worst."""
-    suspects = cloud.take(np.argsort(-cloud.misfit)[: round(N_SUSPECTS * unit)])
-    ranks = np.arange(min(N_TRIES, len(suspects)))
-    ranks += (max(len(suspects) - len(ranks), 1) ** (ranks / len(ranks))).astype(int) - 1
-    likeness = suspects.misfit / suspects.distances(suspects.points[ranks])
+    suspects = cloud.take(np.argsort(-cloud.misfit)[_thinning(len(cloud), round(N_SUSPECTS * unit))])
+    likeness = suspects.misfit / suspects.distances(suspects.points[_thinning(len(suspects), N_TRIES)])
     centres, pull = _grown(ensemble, suspects, likeness >= _least_pull(likeness, GROWTH[0] * unit))
     return centres[_distinct(pull)[:N_SEEDS]]
+
+
+def _thinning(n: int, most: int) -> Ints:
+    """Some of `n` ranks: all the first, and ever fewer of the later, so that debris cannot take every place.
+
+    >>> _thinning(100, 8)
+    array([ 0,  1,  4,  7, 12, 20, 34, 58])
+    """
+    ranks = np.arange(min(most, n))
+    return ranks + (max(n - most, 1) ** (ranks / len(ranks))).astype(int) - 1
 
 
 def _least_pull(pull: Floats, n_cells: float) -> Floats:
