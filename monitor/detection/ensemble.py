@@ -46,8 +46,12 @@ class Cloud(Struct, frozen=True):
         return type(self)(*(array[cells] for array in structs.astuple(self)))
 
     def weigh(self, weights: Floats, cells: Ints | slice) -> Floats:
-        """For each of these cells, the sum of the weights of its two strata."""
-        return weights[self.strata[cells, 0]] + weights[self.strata[cells, 1]]
+        """For each of these cells, a mean of its two strata's weights that leans to the greater.
+
+        A rare kind that surges may show in only one of them.
+        """
+        halves = weights**2 / 2
+        return np.sqrt(halves[self.strata[cells, 0]] + halves[self.strata[cells, 1]])
 
     def distances(self, centres: Floats) -> Floats:
         """Squared distances, centres x cells."""
@@ -112,16 +116,16 @@ class Ensemble(Struct, frozen=True):
         return centre[kept := pull > least], cell[kept], pull[kept]
 
     def weights(self, cloud: Cloud) -> Floats:
-        """For each stratum, half of the window cells that one reference cell stands for, given the window's own mix.
+        """For each stratum, the window cells that one reference cell stands for, given the window's own mix.
 
-        Every cell is in two strata, so the sum of its two weights is the mean of two estimates. No stratum is pure: a
-        few of its cells rise and fall with another. So all weights go up as the mix departs from the reference's.
+        No stratum is pure: a few of its cells rise and fall with another. So all weights go up with the skew, which is
+        about the root mean square of the strata's relative changes, less what chance would give.
         """
         counts, usual = np.bincount(cloud.strata.ravel(), minlength=len(self.sizes)), len(cloud) / len(self.reference)
         departure = 4 * ((np.sqrt(counts + 0.25) - np.sqrt(usual * self.sizes + 0.25)) ** 2).sum()
         by_chance = np.count_nonzero(self.sizes) * (1 + usual)
         skew = np.sqrt(np.clip((departure - by_chance) / counts.sum(), 0, 1))
-        return ((counts + 0.5) / (self.sizes + 0.5) + _IMPURITY * skew * usual) / 2
+        return (counts + 0.5) / (self.sizes + 0.5) + _IMPURITY * skew * usual
 
 
 def _fit_member(

@@ -40,12 +40,17 @@ class Region(Struct, frozen=True):
         return cls(centre, radius, pulls, np.array(known, np.float32), home)
 
     def expected(self, weights: Floats) -> Floats:
-        """For each ring, the most that known cells can fairly be expected to put there.
+        """For each ring, the most that known cells may put there. A cell counts half in each of its strata."""
+        return at_most(self.known @ weights / 2, self.home @ weights / 2)
 
-        The reference's count is itself a sample, and regions are sought where it happens to be thin. That error
-        does not shrink as windows add up, so it is allowed for in each.
-        """
-        return 1.5 * (self.known @ weights) + 5 * (self.home @ weights)
+
+def at_most(count: Floats, one_cell: Floats | float) -> Floats:
+    """The most to expect where the reference predicts `count`, and one more cell in it would add `one_cell`.
+
+    The reference is itself a sample, and regions are sought where it happens to be thin. That error does not shrink
+    as windows add up, so it is allowed for in each.
+    """
+    return 1.5 * count + 5 * one_cell
 
 
 def pulls_of(regions: Sequence[Region], ensemble: Ensemble, cloud: Cloud) -> Floats:

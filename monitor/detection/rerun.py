@@ -33,18 +33,15 @@ def levels(ensemble: Ensemble, cloud: Cloud, unit: float = 1, held: float = 1) -
     """
     members = seek(ensemble, cloud, unit)
     centres, pull = map(np.concatenate, zip(*members, strict=True))
-    weights = ensemble.weights(cloud)
-    centroid, cells, known_pull = ensemble.drawn(centres, DEPTHS[0])
-    known_weights = ensemble.reference.weigh(weights, cells)
-    explained = _nested_sums(_base_cluster(centroid, known_pull), known_weights, len(centres)) @ _SMOOTHING.T
+    member = np.repeat(np.arange(len(members)), [len(centres) for centres, _ in members])
     centroid, cells = np.divmod(np.flatnonzero(pull > DEPTHS[0]), len(cloud))
-    drawn = _base_cluster(centroid, pull[centroid, cells])
+    drawn, weights = _base_cluster(centroid, pull[centroid, cells]), ensemble.weights(cloud)
     found = np.maximum(_nested_sums(drawn, None, len(centres)), 1e-9)
+    explained = _explained(ensemble, centres, weights)
     # The reference is a sample, so its count may be a standard error too low, or one cell where it has none.
     one_cell = held * _nested_sums(drawn, cloud.weigh(weights, cells), len(centres)) / found
     doubt = np.sqrt(explained * one_cell) + (one_cell + 0.4 * unit) / DEPTHS**2
     level = np.minimum.accumulate((explained + doubt) / found, axis=1)
-    member = np.repeat(np.arange(len(members)), [len(centres) for centres, _ in members])
     lowest = np.ones((len(members), len(cloud)))
     np.minimum.at(lowest.ravel(), member[centroid] * len(cloud) + cells, level.ravel()[drawn])
     return lowest.prod(axis=0) ** (1 / len(members))
@@ -116,6 +113,13 @@ def _distinct(pull: Floats) -> Ints:
     overlap = gains @ gains.T
     lengths = np.sqrt(overlap.diagonal())
     return order[~np.tril(overlap > 0.7 * np.outer(lengths, lengths), -1).any(axis=1)]
+
+
+def _explained(ensemble: Ensemble, centres: Floats, weights: Floats) -> Floats:
+    """centroids x DEPTHS: the count that known cells would put in each base cluster."""
+    centroid, cells, pull = ensemble.drawn(centres, DEPTHS[0])
+    counts = _nested_sums(_base_cluster(centroid, pull), ensemble.reference.weigh(weights, cells), len(centres))
+    return counts @ _SMOOTHING.T
 
 
 def _base_cluster(centroid: Ints, pull: Floats) -> Ints:

@@ -12,7 +12,7 @@ from monitor.detection.context import Context
 from monitor.detection.gauge import Reading
 from monitor.detection.geometry import spaced
 from monitor.detection.model import Model
-from monitor.detection.regions import pulls_of, surprise
+from monitor.detection.regions import at_most, pulls_of, surprise
 from monitor.detection.screening import Screened
 from monitor.detection.verdict import Group, Sighting
 from monitor.events import Example
@@ -68,8 +68,8 @@ class Sampler:
             if cluster.origin == "discovered":
                 # A cell that merely lies nearest to it must not count, or the next phenotype would be learned as this.
                 inside = (cloud.clusters == k) & ~is_new & (cloud.misfit < ensemble.reach)
-                expected = len(cloud) * (1.5 * self.model.strays[k] + 5 / len(ensemble.reference))
-                sightings[cluster.id] = self._sighting(inside[None], np.array([expected]), 0)
+                expected = len(cloud) * at_most(self.model.strays[[k]], 1 / len(ensemble.reference))
+                sightings[cluster.id] = self._sighting(inside[None], expected, 0)
         return sightings
 
     def _sighting(self, inside: Mask, expected: Floats, ring: int) -> Sighting:
