@@ -14,6 +14,7 @@ from monitor.detection.geometry import kinds
 RINGS = (2, 8, 32, 128)
 """A region has nested rings, which hold at most this many reference cells."""
 _MOST_GROUPS = 6
+_MOST_SWELLING = 1.5
 
 
 class Region(Struct, frozen=True):
@@ -86,7 +87,9 @@ def _log_chance(counts: Ints, mean: Floats, shape: float) -> Floats:
 
 def groups(ensemble: Ensemble, cloud: Cloud, core: Mask) -> list[Ints]:
     """Grows the cells below gamma_th into whole groups of alike cells, largest core first."""
-    weights = ensemble.reference.weigh(ensemble.weights(cloud), slice(None))
+    # A group swells the strata that it lands in, and must not be explained away by its own cells.
+    most = _MOST_SWELLING * len(cloud) / len(ensemble.reference)
+    weights = ensemble.reference.weigh(ensemble.weights(cloud), slice(None)).clip(max=most)
     found, free = list[Ints](), np.ones(len(cloud), bool)
     while (left := np.flatnonzero(core & free)).size > (3 if found else 0) and len(found) < _MOST_GROUPS:
         seeds = cloud.take(left[:128])
