@@ -21,7 +21,6 @@ from monitor.detection.space import Space
 MEMBER_SIZES = (16, 32, 80)
 FLOOR = 0.01
 """Added to every squared distance, so that equal cells, which counts and yes/no features give, have finite ratios."""
-_IMPURITY = 0.6
 
 
 class Cloud(Struct, frozen=True):
@@ -125,7 +124,7 @@ class Ensemble(Struct, frozen=True):
         departure = 4 * ((np.sqrt(counts + 0.25) - np.sqrt(usual * self.sizes + 0.25)) ** 2).sum()
         by_chance = np.count_nonzero(self.sizes) * (1 + usual)
         skew = np.sqrt(np.clip((departure - by_chance) / counts.sum(), 0, 1))
-        return (counts + 0.5) / (self.sizes + 0.5) + _IMPURITY * skew * usual
+        return (counts + 0.5) / (self.sizes + 0.5) + skew * usual
 
 
 def _fit_member(

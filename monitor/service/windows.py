@@ -2,7 +2,7 @@
 
 import zlib
 from collections import OrderedDict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -57,8 +57,9 @@ class Pending:
 
     @cached_property
     def window(self) -> Window:
-        """Ask for it only once the span is closed."""
+        """Ask for it only once the span is closed. It is column-major, so that sums round alike from every source."""
         cells = Cells.concat([piece.cells for piece in self.pieces])
+        cells = replace(cells, x=np.asfortranarray(cells.x))
         if len({piece.stream for piece in self.pieces}) == 1:  # so that a waiting window holds its cells once
             starts = np.cumsum([0, *(len(piece.cells) for piece in self.pieces)])
             self.pieces = [

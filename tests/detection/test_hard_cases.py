@@ -85,6 +85,13 @@ def test_scattered_debris_is_outliers_and_never_alerts(lab, culture, n_odd):
     assert not lab.alerts()
 
 
+def test_debris_that_fits_worse_does_not_crowd_a_phenotype_out(model, culture):
+    windows = [culture.well(1500, {NEW: 150}) for _ in range(10)]
+    for x in windows:
+        x[-400:] += culture.rng.normal(0, 8, (400, x.shape[1]))
+    assert fired(model, windows) >= 0.9
+
+
 def test_a_phenotype_that_is_far_and_varied_is_no_debris(model, culture):
     windows = [culture.well(300, {NEW: 45}) for _ in range(10)]
     for x in windows:
@@ -147,6 +154,15 @@ def test_real_controls_of_another_plate_pass_once_its_own_have_corrected_it(sirn
     assert sum(event.new_cluster for event in events) <= 2
     assert sum(bool(event.findings) for event in events) <= 4
     assert not lab.alerts()
+
+
+def test_real_classes_in_very_different_shares_are_not_new(shared):
+    x, about = real_cells(shared / "data" / "pendigits.parquet")
+    digits, rng = about["label"].factorize()[0], np.random.default_rng(0)
+    known, pool = np.split(rng.permutation(len(x)), [4000])
+    chances = np.exp(rng.normal(0, 1, (300, 10)))[:, digits[pool]]
+    windows = [x[rng.choice(pool, 500, replace=False, p=chance / chance.sum())] for chance in chances]
+    assert fired(fitted(x[known], some_of(digits[known], rng)), windows) <= 0.02
 
 
 def test_real_apoptotic_cells_are_found_with_a_small_reference(shared):

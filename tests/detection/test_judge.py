@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from monitor.detection.profile import Profile
 from tests.support.lab import Culture, Lab, fitted
 
 NEW = Culture.NEW
@@ -76,7 +77,7 @@ def test_a_nan_and_an_inf_do_not_silence_a_cluster(lab, culture):
 
 def test_a_level_that_is_not_finite_is_an_error(model):
     with pytest.raises(ValueError, match="NaN"):
-        model.thresholds.test(np.append(np.ones(99), np.nan), None, None)
+        model.thresholds.test(np.append(np.ones(99), np.nan), None, Profile(0, 0, 0, 0))
 
 
 @pytest.mark.parametrize(("cells", "value"), [(slice(None), np.nan), (slice(90), np.nan), (slice(None), 0)])

@@ -65,7 +65,7 @@ def test_a_class_hidden_from_real_cells_reaches_the_webhook_and_the_metrics(shar
 
         publish(kafka, mixed, tmp_path, "--format", "json")
         service.until(lambda: service.metric("windows_total") == 10 and receiver.accepted)
-        assert service.metric("firing_alerts", kind="new_cluster") == 1
+        assert service.until(lambda: service.metric("firing_alerts", kind="new_cluster")) == 1
         service.stop()
     assert receiver.accepted == stored(state, "alert")
     assert [alert["kind"] for alert in receiver.accepted] == ["new_cluster"]
