@@ -62,9 +62,10 @@ def fired_on(trail: Trail, group: Group, event: WindowEvent, now: int) -> Trail:
 
 
 def leaves_no_doubt(group: Group, verdict: Verdict) -> bool:
-    """Not where the other cells have shifted too, since a shift can be uneven."""
+    """Not where the other cells have shifted too, since a shift can be uneven, unless they may be more of it."""
     event = verdict.event
-    suspect = "bad_data" in event.findings or ("shift" in event.findings and not verdict.foreign)
+    all_new = verdict.foreign and group.count > event.n_a / 4
+    suspect = "bad_data" in event.findings or ("shift" in event.findings and not all_new)
     return group.p_value < 1e-8 and group.count >= 20 and not suspect
 
 
