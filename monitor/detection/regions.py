@@ -8,11 +8,12 @@ from msgspec import Struct
 from scipy.special import gammaln
 
 from monitor.arrays import Floats, Ints, Mask
-from monitor.detection.ensemble import Cloud, Ensemble
-from monitor.detection.geometry import kinds
+from monitor.detection.ensemble import FLOOR, Cloud, Ensemble
+from monitor.detection.geometry import kinds, squared_norms
 
 RINGS = (2, 8, 32, 128)
 """A region has nested rings, which hold at most this many reference cells."""
+_MOST_RIVALS = 32
 _MOST_GROUPS = 6
 _MOST_SWELLING = 1.5
 
@@ -34,7 +35,7 @@ class Region(Struct, frozen=True):
     def around(cls, ensemble: Ensemble, cells: Cloud) -> Self:
         centre, reference, n_strata = cells.points.mean(axis=0), ensemble.reference, len(ensemble.sizes)
         radius = _radius(ensemble, cells, centre)
-        pull = _pull(ensemble, centre[None], np.array([radius]), reference)[0]
+        centre, pull = _leaning_away(ensemble, centre, radius)
         pulls = np.maximum(np.sort(pull)[::-1][list(RINGS)], 1)
         known = [np.bincount(reference.strata[pull > least].ravel(), minlength=n_strata) for least in pulls]
         home = np.bincount(cells.strata.ravel(), minlength=n_strata) / len(cells)
@@ -62,6 +63,21 @@ def pulls_of(regions: Sequence[Region], ensemble: Ensemble, cloud: Cloud) -> Flo
 def _pull(ensemble: Ensemble, centres: Floats, radii: Floats, cloud: Cloud) -> Floats:
     distances = cloud.distances(centres)
     return ensemble.pull_at(distances, cloud.misfit) * (distances < radii[:, None])
+
+
+def _leaning_away(ensemble: Ensemble, centre: Floats, radius: float) -> tuple[Floats, Floats]:
+    """The centre, moved away from the known cells that it draws most, and then its pull on every reference cell.
+
+    Each of those cells is measured without its own part in the move, or the region would look emptier than it is.
+    """
+    reference = ensemble.reference
+    pull = _pull(ensemble, centre[None], np.array([radius]), reference)[0]
+    rivals = np.flatnonzero(pull > max(np.sort(pull)[-1 - _MOST_RIVALS], 1))
+    pushes = (centre - reference.points[rivals]) / (len(rivals) + 12)
+    centre = centre + pushes.sum(axis=0)
+    distances = reference.distances(centre[None])[0]
+    distances[rivals] = squared_norms(reference.points[rivals] - (centre - pushes)) + FLOOR
+    return centre, ensemble.pull_at(distances, reference.misfit) * (distances < radius)
 
 
 def _radius(ensemble: Ensemble, cells: Cloud, centre: Floats) -> float:
