@@ -26,7 +26,7 @@ MOST_PHENOTYPES = 100
 QUIET_WINDOWS = 30
 """An alert resolves after this many windows without its cells."""
 _TOGETHER = 4
-"""A group that turns up at most this many windows after a phenotype's alert may be a part of it."""
+"""A group that turns up within this many windows of a phenotype, or before its alert, may be a part of it."""
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,8 @@ class Follower:
         if separation(cloud.points, theirs.points) < APART - is_cluster:
             return True
         gaps = cloud.distances(theirs.points).min(axis=0)
-        return born <= phenotype.confirmed + _TOGETHER and bool(np.median(gaps / cloud.misfit) < 0.8)
+        together = born <= max(phenotype.born + _TOGETHER, phenotype.confirmed)
+        return together and bool(np.median(gaps / cloud.misfit) < 0.8)
 
     def _confirm(self, trail: Trail, event: WindowEvent, counts: dict[str, int]) -> list[Alert]:
         cells, phenotypes = self.state.cells[trail.id].x, self.state.phenotypes()
