@@ -57,12 +57,12 @@ def at_most(count: Floats, one_cell: Floats | float) -> Floats:
 
 def pulls_of(regions: Sequence[Region], ensemble: Ensemble, cloud: Cloud) -> Floats:
     """regions x cells."""
-    return _pull(ensemble, np.array([r.centre for r in regions]), np.array([r.radius for r in regions]), cloud)
+    centres, radii = np.array([r.centre for r in regions]), np.array([[r.radius] for r in regions])
+    return _pull(ensemble, cloud, cloud.distances(centres), radii)
 
 
-def _pull(ensemble: Ensemble, centres: Floats, radii: Floats, cloud: Cloud) -> Floats:
-    distances = cloud.distances(centres)
-    return ensemble.pull_at(distances, cloud.misfit) * (distances < radii[:, None])
+def _pull(ensemble: Ensemble, cloud: Cloud, distances: Floats, radius: Floats | float) -> Floats:
+    return ensemble.pull_at(distances, cloud.misfit) * (distances < radius)
 
 
 def _leaning_away(ensemble: Ensemble, centre: Floats, radius: float) -> tuple[Floats, Floats]:
@@ -71,13 +71,13 @@ def _leaning_away(ensemble: Ensemble, centre: Floats, radius: float) -> tuple[Fl
     Each of those cells is measured without its own part in the move, or the region would look emptier than it is.
     """
     reference = ensemble.reference
-    pull = _pull(ensemble, centre[None], np.array([radius]), reference)[0]
+    pull = _pull(ensemble, reference, reference.distances(centre[None])[0], radius)
     rivals = np.flatnonzero(pull > max(np.sort(pull)[-1 - _MOST_RIVALS], 1))
     pushes = (centre - reference.points[rivals]) / (len(rivals) + 12)
     centre = centre + pushes.sum(axis=0)
     distances = reference.distances(centre[None])[0]
     distances[rivals] = squared_norms(reference.points[rivals] - (centre - pushes)) + FLOOR
-    return centre, ensemble.pull_at(distances, reference.misfit) * (distances < radius)
+    return centre, _pull(ensemble, reference, distances, radius)
 
 
 def _radius(ensemble: Ensemble, cells: Cloud, centre: Floats) -> float:
@@ -121,8 +121,8 @@ def groups(ensemble: Ensemble, cloud: Cloud, core: Mask) -> list[Ints]:
 def _outline(ensemble: Ensemble, cloud: Cloud, cells: Ints, weights: Floats, free: Mask) -> Ints:
     """The cells nearest the mean of `cells`, as far out as gives the best F1 that the reference leads one to expect."""
     centre = cloud.points[cells].mean(axis=0)
-    radius = np.array([_radius(ensemble, cloud.take(cells), centre)])
-    pull, known_pull = (_pull(ensemble, centre[None], radius, part)[0] for part in (cloud, ensemble.reference))
+    radius = _radius(ensemble, cloud.take(cells), centre)
+    pull, known_pull = (_pull(ensemble, c, c.distances(centre[None])[0], radius) for c in (cloud, ensemble.reference))
     pull *= free
     pull[cells] *= (1 - 1 / len(cells)) ** 2
     order, known = np.argsort(-pull)[: (pull > 0.7).sum()], np.flatnonzero(known_pull > 0.7)
